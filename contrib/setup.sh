@@ -1,0 +1,105 @@
+#!/usr/bin/env bash
+# Installs the Debian packages that are missing, and unpacks the source of the
+# installed UCX into _deps/ for its private headers. Safe to run again.
+#
+# usage: contrib/setup.sh [build|test|bench]...    (default: build)
+set -euo pipefail
+
+top=$(cd "$(dirname "$0")/.." && pwd)
+deps=$top/_deps
+
+packages_build=(autoconf automake libtool make gcc libc6-dev pkg-config dpkg-dev
+    libucx-dev ucx-utils libnl-3-dev libnl-route-3-dev iproute2)
+packages_test=(g++ libgtest-dev libnuma-dev libibverbs-dev librdmacm-dev
+    openmpi-bin libopenmpi-dev nftables ethtool util-linux procps git python3
+    clang-format clang-tidy shellcheck)
+packages_bench=(openmpi-bin libopenmpi-dev nftables ethtool util-linux python3
+    libfabric-bin gnuplot-nox)
+
+die() {
+    echo "setup.sh: $*" >&2
+    exit 1
+}
+
+is_installed() {
+    [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null) == *installed* &&
+        $(dpkg-query -W -f '${db:Status-Status}\n' "$1") != *not-installed* ]]
+}
+
+install_missing() {
+    local package missing=() as_root=()
+    for package in "$@"; do
+        is_installed "$package" || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+
+    if ((EUID != 0)); then
+        if ! command -v sudo >/dev/null || ! sudo true; then
+            die "packages are missing; ask an administrator to run:
+    apt-get update && apt-get install ${missing[*]}"
+        fi
+        as_root=(sudo)
+    fi
+    echo "setup.sh: installing ${missing[*]}"
+    "${as_root[@]}" apt-get -qq update
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get -qq install -y --no-install-recommends "${missing[@]}"
+}
+
+# Writes the deb-src twins of the system's distribution sources into $1.
+derive_source_lists() {
+    local file
+    for file in /etc/apt/sources.list /etc/apt/sources.list.d/*.list; do
+        [[ ! -f $file ]] || sed -n 's/^[[:space:]]*deb[[:space:]]/deb-src /p' \
+            "$file" >"$1/$(basename "$file")"
+    done
+    for file in /etc/apt/sources.list.d/*.sources; do
+        [[ ! -f $file ]] || sed 's/^Types:.*/Types: deb-src/' \
+            "$file" >"$1/$(basename "$file")"
+    done
+}
+
+# apt runs on a private copy of its state, so that no root is needed and the
+# system's settings stay as they are.
+unpack_ucx_source() {
+    local version target apt_options
+    version=$(dpkg-query -W -f '${source:Version}\n' libucx-dev | head -n 1)
+    target=$deps/ucx-$(sed -E 's/^[0-9]+://; s/[-+~].*//' <<<"$version")
+    [[ ! -f $target/src/uct/base/uct_iface.h ]] || return 0
+
+    echo "setup.sh: fetching the source of UCX $version"
+    mkdir -p "$deps"
+    work=$(mktemp -d "$deps/apt.XXXXXX")
+    trap 'rm -rf "$work"' EXIT
+    mkdir -p "$work"/{sources,lists/partial,cache}
+    derive_source_lists "$work/sources"
+    apt_options=(-qq -o Dir::Etc::sourcelist=/dev/null
+        -o "Dir::Etc::sourceparts=$work/sources"
+        -o "Dir::State::lists=$work/lists" -o "Dir::Cache=$work/cache"
+        -o "APT::Sandbox::User=$(id -un)")
+    # Third-party repositories often have no source index; only UCX's matters.
+    apt-get "${apt_options[@]}" update >"$work/log" 2>&1 || true
+    (cd "$work" && apt-get "${apt_options[@]}" source --download-only "ucx=$version" &&
+        dpkg-source -x ucx_*.dsc tree) >>"$work/log" 2>&1 ||
+        die "cannot get the source of UCX $version:
+$(cat "$work/log")
+Unpack that release yourself and pass it to configure with --with-ucx-src=DIR."
+    rm -rf "$target"
+    mv "$work/tree" "$target"
+}
+
+command -v dpkg-query >/dev/null ||
+    die "this is not a Debian system: install ${packages_build[*]} (or their
+equivalents), and pass configure --with-ucx=PREFIX --with-ucx-src=DIR"
+
+wanted=("${packages_build[@]}")
+for group in "$@"; do
+    case $group in
+    build) ;;
+    test) wanted+=("${packages_test[@]}") ;;
+    bench) wanted+=("${packages_bench[@]}") ;;
+    *) die "unknown group '$group'; usage: $0 [build|test|bench]..." ;;
+    esac
+done
+install_missing "${wanted[@]}"
+unpack_ucx_source
