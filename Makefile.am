@@ -13,8 +13,8 @@ AM_LDFLAGS  = $(UCX_LDFLAGS)
 moduledir = $(pkglibdir)/$(UCX_VERSION)
 
 # UCX keeps a component on its lists for ever, so a module is never unloaded.
-MODULE_LDFLAGS = $(AM_LDFLAGS) -module -version-info 0:0:0 \
-                 -Wl,-z,nodelete -Wl,-z,defs
+MODULE_LINK = $(AM_LDFLAGS) -module -version-info 0:0:0 \
+              -Wl,-z,nodelete -Wl,-z,defs
 
 bin_PROGRAMS       =
 bin_SCRIPTS        =

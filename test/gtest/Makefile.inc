@@ -1,9 +1,9 @@
-# Each directory below builds one test program, linked with GTEST_LDADD.
+# Each directory below builds one test program, linked with GTEST_LINK.
 
 if HAVE_GTEST
 
 AM_CXXFLAGS = -std=gnu++17 -I$(top_srcdir)/test/gtest $(GTEST_CFLAGS) -Wall
-GTEST_LDADD = test/gtest/libcommon.la $(GTEST_LIBS) -lucs
+GTEST_LINK = test/gtest/libcommon.la $(GTEST_LIBS) -lucs
 
 check_LTLIBRARIES              += test/gtest/libcommon.la
 test_gtest_libcommon_la_SOURCES = test/gtest/common/main.cc \
