@@ -26,6 +26,7 @@ noinst_LTLIBRARIES =
 TESTS              =
 CLEANFILES         =
 EXTRA_DIST         = autogen.sh LICENSE README.md contrib docs
+EXTRA_DIST        += test/hosts
 
 include src/ucs_ext/net/Makefile.inc
 include src/ucs_ext/rdg/Makefile.inc

@@ -1,0 +1,55 @@
+# Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+# shellcheck shell=bash
+#
+# The other cases prove nothing unless counters, loss and hosts are real.
+
+# send_datagrams FROM TO COUNT: of 29 bytes each, with the IP header.
+send_datagrams() {
+    on "$1" bash -c "for ((i = 0; i < $3; i++)); do
+        printf x >/dev/udp/$(host_addr "$2")/9; done"
+}
+
+check_counters_and_loss() {
+    local lost
+    send_datagrams a b 1
+    hosts_count
+    hosts_loss 50
+    send_datagrams a b 400
+    (($(host_counter b udp packets) == 400)) || fail "b miscounted"
+    (($(host_counter a udp packets) == 0)) || fail "a counted its own packets"
+    lost=$(host_counter b dropped packets)
+    ((lost > 100 && lost < 300)) || fail "$lost of 400 lost at 50%"
+    ! (assert_carried 1 tcp) || fail "UDP was taken for tcp"
+    assert_carried $((400 * 29)) usnic_ud
+    ! (assert_carried 1 usnic_ud) || fail "silence was taken for usnic_ud"
+    hosts_loss 100
+    send_datagrams a b 10
+    (($(host_counter b dropped packets) == 10)) || fail "100% let packets in"
+}
+
+case_filter_on_input() {
+    HOSTS_FILTER=input
+    hosts_up a b
+    check_counters_and_loss
+}
+
+case_filter_on_switch() {
+    # shellcheck disable=SC2034  # lib.sh reads it
+    HOSTS_FILTER=switch
+    hosts_up a b c
+    check_counters_and_loss
+}
+
+case_hosts_share_no_memory() {
+    hosts_up a b
+    HOSTS_WRAPPER="env" UCX_TLS=sm,tcp hosts_perftest a b -t tag_bw -s 65536 -n 20 -w 1
+    assert_carried $((20 * 65536)) tcp
+}
+
+case_mpirun_reaches_each_host() {
+    need mpirun
+    hosts_up a b c
+    hosts_launch a mpirun --host a,b,c hostname | tee "$HOSTS_DIR/names"
+    [[ $(grep -v '^+' "$HOSTS_DIR/names" | sort | xargs) == "a b c" ]] ||
+        fail "the ranks did not run on a, b and c"
+}

@@ -1,0 +1,115 @@
+# Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+# shellcheck shell=bash
+#
+# The part of lib.sh that runs programs on the hosts.
+
+# hosts_cpu N: the Nth of the CPUs that we may use, wrapping around.
+hosts_cpu() {
+    awk -v n="$1" '/^Cpus_allowed_list/ {
+        for (r = split($2, ranges, ","); i++ < r;) {
+            last = ends[split(ranges[i], ends, "-")]
+            for (cpu = ends[1]; cpu <= last + 0; cpu++) cpus[count++] = cpu
+        }
+        print cpus[n % count]
+    }' /proc/self/status
+}
+
+# host_listens HOST PORT: on TCP.
+host_listens() {
+    [[ -n $(on "$1" ss -Hltn "sport = :$2") ]]
+}
+
+# host_listens_or_ended HOST PORT PID
+host_listens_or_ended() {
+    host_listens "$1" "$2" || ! kill -0 "$3" 2>/dev/null
+}
+
+# hosts_perftest SERVER CLIENT ARGS...: ucx_perftest between two hosts, a core
+# each, with UCX_TLS=$HOSTS_TL unless it is set. The output of both ends is
+# printed, and kept in $HOSTS_DIR/server.log and client.log. HOSTS_WRAPPER
+# replaces ucx_fabrics_run; `env` gives stock UCX.
+hosts_perftest() {
+    local server=$1 client=$2 address pid status=0 command
+    shift 2
+    address=$(host_addr "$server")
+    command=("${HOSTS_WRAPPER:-ucx_fabrics_run}" ucx_perftest "$@")
+    [[ $address != *:* ]] || command+=(-6)
+    local -x UCX_TLS=${UCX_TLS:-$HOSTS_TL}
+    echo "+ UCX_TLS=$UCX_TLS ${command[*]}"
+
+    spawn "$server" taskset -c "$(hosts_cpu 0)" "${command[@]}" \
+        >"$HOSTS_DIR/server.log" 2>&1
+    pid=$!
+    wait_until 20 host_listens_or_ended "$server" 13337 "$pid"
+    on "$client" taskset -c "$(hosts_cpu 1)" "${command[@]}" "$address" 2>&1 |
+        tee "$HOSTS_DIR/client.log"
+    status=${PIPESTATUS[0]}
+    ((status == 0)) || kill "$pid" 2>/dev/null || true
+    wait "$pid" || status=$((status ? status : $?))
+    grep -v '^[+|]' "$HOSTS_DIR/server.log" | sed 's/^/server: /' || true
+    return "$status"
+}
+
+# assert_quiet FILE...: UCX logged no warning or error there.
+assert_quiet() {
+    ! grep -E 'UCX +(WARN|ERROR|FATAL)' "$@" || fail "UCX complained"
+}
+
+# hosts_launch HOST COMMAND...: runs a command line that has mpirun in it, with
+# ssh.sh in place of ssh. Ranks yield when idle, since they share the cores.
+hosts_launch() {
+    local name
+    # Like a login, a remote shell gets the site's settings and no others.
+    for name in $(compgen -e); do
+        case $name in
+        UCX_* | HOSTS_* | FABRICS_* | OMPI_ALLOW_* | *SAN_OPTIONS | PATH | \
+            LD_LIBRARY_PATH | HOME | TMPDIR) printf '%s=%s\0' "$name" "${!name}" ;;
+        esac
+    done >"$HOSTS_DIR/login.env"
+    echo "+ ${*:2}"
+    on "$1" OMPI_MCA_plm_rsh_agent="$HOSTS_SRC/ssh.sh" \
+        PRTE_MCA_plm_ssh_agent="$HOSTS_SRC/ssh.sh" \
+        OMPI_MCA_plm_rsh_no_tree_spawn=1 PRTE_MCA_plm_ssh_no_tree_spawn=1 \
+        OMPI_MCA_hwloc_base_binding_policy=none \
+        PRTE_MCA_hwloc_default_binding_policy=none \
+        OMPI_MCA_mpi_yield_when_idle="${OMPI_MCA_mpi_yield_when_idle:-1}" \
+        "${@:2}" </dev/null
+}
+
+# hosts_mpirun HOST[:RANKS],... [MPIRUN_OPTIONS --] PROGRAM ARGS...
+# An MPI job over UCX, started on the first host, with UCX_TLS=$HOSTS_TL,self
+# unless it is set.
+hosts_mpirun() {
+    local hosts=$1 options=() i
+    shift
+    for ((i = 1; i <= $#; i++)); do
+        if [[ ${!i} == -- ]]; then
+            options=("${@:1:i-1}")
+            shift "$i"
+            break
+        fi
+    done
+    hosts_launch "${hosts%%[:,]*}" mpirun --host "$hosts" --mca pml ucx \
+        --mca pml_ucx_tls any --mca pml_ucx_devices any --mca btl self \
+        -x "UCX_TLS=${UCX_TLS:-$HOSTS_TL,self}" "${options[@]}" \
+        "${HOSTS_WRAPPER:-ucx_fabrics_run}" "$@"
+}
+
+# hosts_build SOURCE [FLAGS]...: compiles one C file, named absolutely or from
+# test/hosts, once per run, and prints the program's path. A file that includes
+# mpi.h or is in a directory mpi/ goes through mpicc.
+hosts_build() {
+    local source=$1 compiler=${CC:-cc} program
+    shift
+    [[ $source == /* ]] || source=$HOSTS_SRC/$source
+    program=${HOSTS_BUILD_DIR:-$HOSTS_DIR}/$(basename "$source" .c)
+    if [[ $source == */mpi/* ]] || grep -q '<mpi\.h>' "$source"; then
+        compiler=mpicc
+    fi
+    if [[ ! -x $program ]]; then
+        "$compiler" -std=gnu11 -D_GNU_SOURCE -O2 -g -Wall -Wextra -Werror \
+            -Wno-unused-parameter -pthread -o "$program" "$source" "$@" >&2 ||
+            fail "cannot compile $source"
+    fi
+    echo "$program"
+}
