@@ -20,6 +20,7 @@ bin_PROGRAMS       =
 bin_SCRIPTS        =
 check_PROGRAMS     =
 check_LTLIBRARIES  =
+dist_man_MANS      =
 module_LTLIBRARIES =
 noinst_HEADERS     =
 noinst_LTLIBRARIES =

@@ -1,0 +1,5 @@
+bin_PROGRAMS                      += src/tools/ucx_fabrics_run
+dist_man_MANS                     += src/tools/ucx_fabrics_run.1
+src_tools_ucx_fabrics_run_SOURCES  = src/tools/ucx_fabrics_run.c
+src_tools_ucx_fabrics_run_CPPFLAGS = $(AM_CPPFLAGS) \
+    -DFABRICS_BIN_TO_PKGLIB=\"`realpath -m -s --relative-to='$(bindir)' '$(pkglibdir)'`\"
