@@ -113,3 +113,33 @@ hosts_build() {
     fi
     echo "$program"
 }
+
+# assert_ranks_ok COUNT COMMAND...: runs a job of a program of mpi/, in which
+# COUNT ranks must pass their checks and return from MPI_Finalize, in silence.
+assert_ranks_ok() {
+    local log=$HOSTS_DIR/job.log
+    "${@:2}" 2>&1 | tee "$log"
+    ((PIPESTATUS[0] == 0)) || fail "the job failed"
+    (($(grep -c ': rank [0-9]* ok$' "$log") == $1)) || fail "not all $1 ranks passed"
+    assert_quiet "$log"
+}
+
+# assert_perftests SERVER CLIENT [ARGS]...: runs the tests on stdin, a line of
+# ucx_perftest options each, in one pair of processes. In a batch ucx_perftest
+# ignores a test's failure, so every test must show its result.
+assert_perftests() {
+    local batch=$HOSTS_DIR/batch name options
+    awk '{ print "test" NR, $0 }' >"$batch"
+    cat "$batch"
+    hosts_perftest "$@" -b "$batch" -f -v </dev/null || fail "ucx_perftest failed"
+    while read -r name options; do
+        grep -Eq "^$name, *[1-9]" "$HOSTS_DIR/client.log" ||
+            fail "no result for: $options"
+    done <"$batch"
+    assert_quiet "$HOSTS_DIR"/{client,server}.log
+}
+
+# Skips a case that no other transport can stand in for.
+need_usnic_ud() {
+    [[ $HOSTS_TL == usnic_ud ]] || skip "HOSTS_TL is $HOSTS_TL, not usnic_ud"
+}

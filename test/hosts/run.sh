@@ -9,7 +9,8 @@
 # 60 s, or time_limit_NAME seconds if its file sets that. It passes by
 # returning, and may call `fail REASON` or `skip REASON`.
 #
-# UCX_* variables reach the programs. HOSTS_TIME_SCALE multiplies the limits.
+# UCX_* variables reach the programs. HOSTS_TIME_LIMIT replaces the 60 s, and
+# HOSTS_TIME_SCALE multiplies every limit.
 set -euo pipefail
 # shellcheck source=test/hosts/lib.sh
 source "$(dirname "$0")/lib.sh"
@@ -24,7 +25,7 @@ list_file() (
         declare -F "$name"
     done | sort -k2,2n | while read -r name _; do
         limit=time_limit_${name#case_}
-        echo "$(basename "$1" .sh)/${name#case_} ${!limit:-60}"
+        echo "$(basename "$1" .sh)/${name#case_} ${!limit:-${HOSTS_TIME_LIMIT:-60}}"
     done
 )
 
