@@ -1,0 +1,23 @@
+/**
+ * Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+ */
+
+#ifndef UCSX_NETLINK_H_
+#define UCSX_NETLINK_H_
+
+/* Private to this directory, so that users need no libnl headers. */
+
+#include "ip.h"
+
+#include <netlink/addr.h>
+#include <netlink/netlink.h>
+
+
+/* Opens a routing socket. Close it with nl_socket_free(). */
+ucs_status_t ucsx_netlink_open(struct nl_sock **sock_p, ucsx_reason_t *reason);
+
+
+/* AF_UNSPEC if @a addr is NULL, empty or not IP */
+ucsx_ip_t ucsx_netlink_ip(const struct nl_addr *addr);
+
+#endif

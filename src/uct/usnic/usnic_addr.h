@@ -1,0 +1,85 @@
+/**
+ * Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+ */
+
+#ifndef UCT_USNIC_ADDR_H_
+#define UCT_USNIC_ADDR_H_
+
+#include "usnic_device.h"
+
+BEGIN_C_DECLS
+
+#define UCT_USNIC_ADDR_VERSION 1
+
+/* How many of its host's subnets an address describes */
+#define UCT_USNIC_ADDR_NUM_LINKS 4
+
+
+enum {
+    /* The IPv4 or IPv6 address has routes that lead off its subnet */
+    UCT_USNIC_ADDR_FLAG_ROUTED_IPV4 = UCS_BIT(UCT_USNIC_IPV4),
+    UCT_USNIC_ADDR_FLAG_ROUTED_IPV6 = UCS_BIT(UCT_USNIC_IPV6),
+    /* The device is doubtful, and its process has opened a better one */
+    UCT_USNIC_ADDR_FLAG_SPARE       = UCS_BIT(2),
+    /* The device's own link leads to no other host */
+    UCT_USNIC_ADDR_FLAG_CLOSED      = UCS_BIT(3)
+};
+
+
+/* The iface address. Numbers are big-endian, and unknown flags are ignored.
+ * There is no device address: a connection manager would replace it. */
+typedef struct {
+    uint8_t version;
+    uint8_t flags;
+    uint16_t port;
+    uint16_t mtu;
+    uint8_t prefix_len[UCT_USNIC_NUM_FAMILIES];
+    uint64_t token;
+    uint64_t host_id;
+    uint8_t ipv4[4];  /* Zero if there is none */
+    uint8_t ipv6[16]; /* Likewise */
+    /* Subnets of the open devices that are at least as fast, or zero: a 24-bit
+     * hash of the subnet, then an 8-bit hash of the address in it */
+    uint32_t links[UCT_USNIC_ADDR_NUM_LINKS];
+} UCS_S_PACKED uct_usnic_iface_addr_t;
+
+
+typedef enum {
+    /* For iface_is_reachable. UCP may use every pair of devices that passes,
+     * so this also refuses pairs that have a route but are unlikely to work. */
+    UCT_USNIC_ADDR_SELECT,
+    /* For ep_create. The pair is chosen, perhaps by a connection manager, so
+     * any route will do. For a pair that SELECT passes, the result is equal. */
+    UCT_USNIC_ADDR_CONNECT
+} uct_usnic_addr_purpose_t;
+
+
+typedef struct {
+    ucsx_sockaddr_t sockaddr; /* Send to it from the socket of its family */
+    uint64_t token;
+    unsigned mtu; /* The least of both devices' and the route's; IP included */
+    ucsx_route_type_t route;
+} uct_usnic_peer_t;
+
+
+/* For iface_get_address. @a port is in host order. */
+void uct_usnic_addr_pack(const uct_usnic_device_t *device, uint16_t port,
+                         uint64_t token, uct_usnic_iface_addr_t *addr);
+
+/**
+ * Decides whether and how @a device reaches the iface at @a addr. It keeps no
+ * state per peer, logs nothing and is thread safe.
+ *
+ * @param reason  Filled on failure, naming both ends. May be NULL.
+ *
+ * @return UCS_OK or UCS_ERR_UNREACHABLE.
+ */
+ucs_status_t uct_usnic_addr_resolve(const uct_usnic_device_t *device,
+                                    const uct_usnic_iface_addr_t *addr,
+                                    uct_usnic_addr_purpose_t purpose,
+                                    uct_usnic_peer_t *peer,
+                                    ucsx_reason_t *reason);
+
+END_C_DECLS
+
+#endif

@@ -1,0 +1,451 @@
+/**
+ * Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+ */
+
+#include "usnic_device.h"
+
+#include <ucs/debug/log.h>
+#include <ucs/debug/memtrack_int.h>
+#include <ucs/sys/math.h>
+#include <ucs/sys/topo/base/topo.h>
+
+#include <fnmatch.h>
+#include <string.h>
+
+/* One way through two kernels, without the time on the wire */
+#define UCT_USNIC_BASE_LATENCY 3.5e-6
+
+/* What a small message occupies on the wire; makes a faster link win */
+#define UCT_USNIC_SMALL_FRAME 128
+
+/* Preamble, Ethernet header, checksum and gap */
+#define UCT_USNIC_FRAME_OVERHEAD 38
+
+/* IP, UDP and our own header */
+#define UCT_USNIC_PACKET_OVERHEAD 60
+
+
+typedef struct {
+    const char *pattern; /* NULL for a subnet */
+    ucsx_subnet_t subnet;
+} uct_usnic_filter_item_t;
+
+
+/* A parsed UCX_USNIC_UD_INCLUDE or _EXCLUDE */
+typedef struct {
+    char *text; /* The patterns point into it */
+    uct_usnic_filter_item_t *items;
+    unsigned count;
+} uct_usnic_filter_t;
+
+
+static ucs_status_t uct_usnic_filter_parse_item(const char *word,
+                                                uct_usnic_filter_item_t *item,
+                                                ucsx_reason_t *reason)
+{
+    if ((strpbrk(word, "/:") != NULL) ||
+        ((strchr(word, '.') != NULL) &&
+         (word[strspn(word, "0123456789.*")] == '\0'))) {
+        return ucsx_subnet_parse(word, &item->subnet, reason);
+    }
+
+    if ((strlen(word) >= UCSX_NETIF_NAME_MAX) && (strpbrk(word, "*?[") == NULL)) {
+        return UCSX_FAIL(reason, UCS_ERR_INVALID_PARAM,
+                         "it is too long for an interface name");
+    }
+
+    if (word[0] == '^') {
+        return UCSX_FAIL(reason, UCS_ERR_INVALID_PARAM,
+                         "to leave a device out, list it in "
+                         "UCX_USNIC_UD_EXCLUDE without the '^'");
+    }
+
+    item->pattern = word;
+    return UCS_OK;
+}
+
+/* The caller cleans @a filter up, whatever the result. */
+static ucs_status_t uct_usnic_filter_parse(uct_usnic_filter_t *filter,
+                                           const char *setting,
+                                           const char *value)
+{
+    static const char separators[] = ", \t";
+    ucsx_reason_t reason;
+    char *word, *rest;
+
+    filter->text  = ucs_strdup(value, "usnic_filter");
+    filter->items = ucs_calloc((strlen(value) / 2) + 1, sizeof(*filter->items),
+                               "usnic_filter_items");
+    if ((filter->text == NULL) || (filter->items == NULL)) {
+        ucs_error("failed to allocate memory for %s", setting);
+        return UCS_ERR_NO_MEMORY;
+    }
+
+    for (word = strtok_r(filter->text, separators, &rest); word != NULL;
+         word = strtok_r(NULL, separators, &rest)) {
+        if (uct_usnic_filter_parse_item(word, &filter->items[filter->count++],
+                                        &reason) != UCS_OK) {
+            ucs_error("invalid value '%s' in %s: %s", word, setting,
+                      reason.text);
+            return UCS_ERR_INVALID_PARAM;
+        }
+    }
+
+    return UCS_OK;
+}
+
+static void uct_usnic_filter_cleanup(uct_usnic_filter_t *filter)
+{
+    ucs_free(filter->items);
+    ucs_free(filter->text);
+}
+
+static bool uct_usnic_filter_match(const uct_usnic_filter_t *filter,
+                                   const ucsx_netif_t *netif,
+                                   const ucsx_netif_addr_t *addr)
+{
+    const uct_usnic_filter_item_t *item;
+
+    for (item = filter->items; item < (filter->items + filter->count); ++item) {
+        if ((item->pattern != NULL) ?
+                    (fnmatch(item->pattern, netif->name, 0) == 0) :
+                    ucsx_subnet_contains(&item->subnet, &addr->subnet.ip)) {
+            return true;
+        }
+    }
+
+    return false;
+}
+
+/* Higher for an address that peers are likelier to reach */
+static unsigned uct_usnic_device_addr_rank(const ucsx_netif_addr_t *addr)
+{
+    const ucsx_ip_t *ip = &addr->subnet.ip;
+
+    if (ucsx_ip_is_link_local(ip)) {
+        return 0;
+    }
+
+    /* A lone /32 beside a subnet is a service address, which may move away */
+    return 1 + (8 * addr->route_source) + (4 * !addr->secondary) +
+           (2 * addr->routed) +
+           (ucsx_ip_is_loopback(ip) ||
+            (addr->subnet.prefix_len < (8 * ucsx_ip_size(ip))));
+}
+
+/* Picks one address of each family. Returns why there is none, or NULL. */
+static const char *uct_usnic_device_pick_addrs(uct_usnic_device_t *device,
+                                               const uct_usnic_filter_t *include,
+                                               const uct_usnic_filter_t *exclude)
+{
+    const ucsx_netif_t *netif = device->netif;
+    const char *reason        = "it has no IP address";
+    const ucsx_netif_addr_t *addr, **best;
+    bool excluded = false;
+    unsigned i;
+
+    for (i = 0; i < netif->num_addrs; ++i) {
+        addr = &netif->addrs[i];
+        best = &device->addrs[addr->subnet.ip.family == AF_INET6];
+        if (uct_usnic_filter_match(exclude, netif, addr)) {
+            excluded = true;
+        } else if ((include->count > 0) &&
+                   !uct_usnic_filter_match(include, netif, addr)) {
+            reason = "it does not match UCX_USNIC_UD_INCLUDE";
+        } else if (addr->tentative) {
+            reason = "its IPv6 address has not passed duplicate detection";
+        } else if ((*best == NULL) || (uct_usnic_device_addr_rank(addr) >
+                                       uct_usnic_device_addr_rank(*best))) {
+            *best = addr;
+        }
+    }
+
+    /* Every link has an fe80:: address, so it tells nothing of where it leads.
+     * Nor may it keep a device whose real address was excluded. */
+    addr = device->addrs[UCT_USNIC_IPV6];
+    if ((addr != NULL) && ucsx_ip_is_link_local(&addr->subnet.ip) &&
+        (excluded || (device->addrs[UCT_USNIC_IPV4] != NULL))) {
+        device->addrs[UCT_USNIC_IPV6] = NULL;
+    }
+
+    if ((device->addrs[UCT_USNIC_IPV4] != NULL) ||
+        (device->addrs[UCT_USNIC_IPV6] != NULL)) {
+        return NULL;
+    }
+
+    return excluded ? "it matches UCX_USNIC_UD_EXCLUDE" : reason;
+}
+
+static bool uct_usnic_device_is_routed(const uct_usnic_device_t *device)
+{
+    const ucsx_netif_addr_t *v4 = device->addrs[UCT_USNIC_IPV4];
+    const ucsx_netif_addr_t *v6 = device->addrs[UCT_USNIC_IPV6];
+
+    return ((v4 != NULL) && v4->routed) || ((v6 != NULL) && v6->routed);
+}
+
+static bool uct_usnic_device_is_link_local(const uct_usnic_device_t *device)
+{
+    const ucsx_netif_addr_t *v4 = device->addrs[UCT_USNIC_IPV4];
+    const ucsx_netif_addr_t *v6 = device->addrs[UCT_USNIC_IPV6];
+
+    return ((v4 == NULL) || ucsx_ip_is_link_local(&v4->subnet.ip)) &&
+           ((v6 == NULL) || ucsx_ip_is_link_local(&v6->subnet.ip));
+}
+
+/* Why the device can serve only if nothing else does, or NULL */
+static const char *uct_usnic_device_last_resort(const uct_usnic_device_t *device)
+{
+    if ((device->netif->reach == UCSX_NETIF_REACH_HOST) &&
+        !uct_usnic_device_is_routed(device)) {
+        return "it leads to no other host";
+    }
+
+    if ((device->addrs[UCT_USNIC_IPV4] == NULL) &&
+        uct_usnic_device_is_link_local(device)) {
+        return "it has only an IPv6 link-local address";
+    }
+
+    return NULL;
+}
+
+static const char *uct_usnic_device_link_fault(const ucsx_netif_t *netif)
+{
+    if (!netif->up) {
+        return "it is down";
+    }
+
+    if (!netif->carrier) {
+        return "it has no carrier";
+    }
+
+    if (netif->master != 0) {
+        return "it belongs to a bridge, bond or VRF";
+    }
+
+    return (netif->mtu < UCT_USNIC_MIN_MTU) ? "its MTU is below 1280" : NULL;
+}
+
+static void uct_usnic_device_set_attrs(uct_usnic_device_t *device)
+{
+    const ucsx_netif_t *netif = device->netif;
+    double line_rate          = ucsx_netif_speed(netif) * (1e6 / 8);
+    bool routed               = uct_usnic_device_is_routed(device);
+    bool closed               = (netif->reach == UCSX_NETIF_REACH_HOST) && !routed;
+
+    device->bandwidth = line_rate * (netif->mtu - UCT_USNIC_PACKET_OVERHEAD) /
+                        (netif->mtu + UCT_USNIC_FRAME_OVERHEAD);
+    device->latency   = UCT_USNIC_BASE_LATENCY +
+                        (UCT_USNIC_SMALL_FRAME / line_rate);
+    device->doubtful  = closed || uct_usnic_device_is_link_local(device) ||
+                        (netif->reach == UCSX_NETIF_REACH_GUESTS);
+
+    /* The link with the gateway is more often the one for management */
+    if (device->doubtful) {
+        device->priority = closed ? 0 : 1;
+    } else {
+        device->priority = routed ? 2 : 3;
+    }
+
+    if (ucs_topo_find_device_by_bdf_name(netif->bus_info, &device->sys_dev) !=
+        UCS_OK) {
+        device->sys_dev = UCS_SYS_DEVICE_ID_UNKNOWN;
+    }
+}
+
+static void uct_usnic_device_drop_last_resorts(uct_usnic_device_list_t *list)
+{
+    uct_usnic_device_t *end = list->devices + list->count;
+    bool have_better        = false;
+    uct_usnic_device_t *device;
+
+    for (device = list->devices; device < end; ++device) {
+        have_better |= (device->left_out == NULL) && !device->doubtful;
+    }
+
+    for (device = list->devices; have_better && (device < end); ++device) {
+        if ((device->left_out == NULL) && !device->included &&
+            !device->netif->loopback) {
+            device->left_out = uct_usnic_device_last_resort(device);
+        }
+    }
+}
+
+static int uct_usnic_device_compare(const void *elem1, const void *elem2)
+{
+    const uct_usnic_device_t *device1 = elem1;
+    const uct_usnic_device_t *device2 = elem2;
+
+    if ((device1->left_out == NULL) != (device2->left_out == NULL)) {
+        return (device1->left_out == NULL) ? -1 : 1;
+    }
+
+    return (device1->netif < device2->netif) ? -1 : 1;
+}
+
+/* Keeps loopback and the likeliest of the others; usable ones go first. */
+static void uct_usnic_device_list_trim(uct_usnic_device_list_t *list)
+{
+    static const uint8_t likeliest[] = {2, 3, 1, 0};
+    unsigned room                    = UCT_USNIC_MAX_DEVICES - 1;
+    uct_usnic_device_t *device;
+    unsigned rank, i;
+
+    for (rank = 0; rank < ucs_static_array_size(likeliest); ++rank) {
+        for (i = 0; i < list->count; ++i) {
+            device = &list->devices[i];
+            if ((device->left_out != NULL) ||
+                (device->priority != likeliest[rank])) {
+                continue;
+            }
+
+            if (device->netif->loopback) {
+                ++list->num_usable;
+            } else if (room > 0) {
+                ++list->num_usable;
+                --room;
+            } else {
+                device->left_out = "there are too many devices; choose with "
+                                   "UCX_USNIC_UD_INCLUDE";
+            }
+        }
+    }
+
+    qsort(list->devices, list->count, sizeof(*list->devices),
+          uct_usnic_device_compare);
+}
+
+static ucs_status_t uct_usnic_device_list_fill(uct_usnic_device_list_t *list,
+                                               const uct_usnic_filter_t *include,
+                                               const uct_usnic_filter_t *exclude)
+{
+    uct_usnic_device_t *device;
+    ucsx_reason_t reason;
+    ucs_status_t status;
+
+    status = ucsx_netif_list_init(&list->netifs, &reason);
+    if (status == UCS_OK) {
+        status = ucsx_router_create(&list->router, &reason);
+    }
+
+    if (status != UCS_OK) {
+        ucs_error("usnic: %s", reason.text);
+        return status;
+    }
+
+    list->devices = ucs_calloc(list->netifs.count + 1, sizeof(*list->devices),
+                               "usnic_devices");
+    if (list->devices == NULL) {
+        ucs_error("failed to allocate the usnic device list");
+        return UCS_ERR_NO_MEMORY;
+    }
+
+    for (; list->count < list->netifs.count; ++list->count) {
+        device           = &list->devices[list->count];
+        device->list     = list;
+        device->netif    = &list->netifs.netifs[list->count];
+        device->included = include->count > 0;
+        device->sys_dev  = UCS_SYS_DEVICE_ID_UNKNOWN;
+        device->left_out = uct_usnic_device_link_fault(device->netif);
+        if (device->left_out == NULL) {
+            device->left_out = uct_usnic_device_pick_addrs(device, include,
+                                                           exclude);
+        }
+
+        if (device->left_out == NULL) {
+            uct_usnic_device_set_attrs(device);
+        }
+    }
+
+    uct_usnic_device_drop_last_resorts(list);
+    uct_usnic_device_list_trim(list);
+    return UCS_OK;
+}
+
+ucs_status_t uct_usnic_device_list_init(uct_usnic_device_list_t *list,
+                                        const uct_usnic_device_config_t *config)
+{
+    uct_usnic_filter_t include = {0};
+    uct_usnic_filter_t exclude = {0};
+    ucs_status_t status;
+    unsigned i;
+
+    memset(list, 0, sizeof(*list));
+    status = uct_usnic_filter_parse(&include, "UCX_USNIC_UD_INCLUDE",
+                                    config->include);
+    if (status == UCS_OK) {
+        status = uct_usnic_filter_parse(&exclude, "UCX_USNIC_UD_EXCLUDE",
+                                        config->exclude);
+    }
+
+    if (status == UCS_OK) {
+        status = uct_usnic_device_list_fill(list, &include, &exclude);
+    }
+
+    if (status != UCS_OK) {
+        uct_usnic_device_list_cleanup(list);
+    } else if ((list->num_usable == 0) && (include.count > 0)) {
+        ucs_warn("UCX_USNIC_UD_INCLUDE='%s' leaves no usable device; "
+                 "ucx_fabrics_check gives the reason for each",
+                 config->include);
+    }
+
+    for (i = list->num_usable; i < list->count; ++i) {
+        ucs_debug("usnic: %s is left out: %s", list->devices[i].netif->name,
+                  list->devices[i].left_out);
+    }
+
+    uct_usnic_filter_cleanup(&exclude);
+    uct_usnic_filter_cleanup(&include);
+    return status;
+}
+
+void uct_usnic_device_list_cleanup(uct_usnic_device_list_t *list)
+{
+    if (list->router != NULL) {
+        ucsx_router_destroy(list->router);
+    }
+
+    ucs_free(list->devices);
+    ucsx_netif_list_cleanup(&list->netifs);
+    memset(list, 0, sizeof(*list));
+}
+
+ucs_status_t uct_usnic_device_open(uct_usnic_device_list_t *list,
+                                   const char *name,
+                                   const uct_usnic_device_t **device_p)
+{
+    const char *reason = "there is no such interface";
+    uct_usnic_device_t *device;
+
+    for (device = list->devices; device < (list->devices + list->count);
+         ++device) {
+        if (strcmp(device->netif->name, name) != 0) {
+            continue;
+        }
+
+        if (device->left_out == NULL) {
+            /* Workers on other threads share the memory domain */
+            __atomic_store_n(&device->opened, true, __ATOMIC_RELAXED);
+            *device_p = device;
+            return UCS_OK;
+        }
+
+        reason = device->left_out;
+    }
+
+    ucs_error("usnic_ud cannot use device '%s': %s", name, reason);
+    return UCS_ERR_NO_DEVICE;
+}
+
+bool uct_usnic_device_sockaddr(const uct_usnic_device_t *device, unsigned family,
+                               uint16_t port, ucsx_sockaddr_t *sockaddr)
+{
+    if (device->addrs[family] == NULL) {
+        return false;
+    }
+
+    *sockaddr = ucsx_sockaddr_make(&device->addrs[family]->subnet.ip, port,
+                                   device->netif->index);
+    return true;
+}
