@@ -1,4 +1,6 @@
 #!/usr/bin/env bash
+# Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+#
 # Installs the Debian packages that are missing, and unpacks the source of the
 # installed UCX into _deps/ for its private headers. Safe to run again.
 #
@@ -12,7 +14,7 @@ packages_build=(autoconf automake libtool make gcc libc6-dev pkg-config dpkg-dev
     libucx-dev ucx-utils libnl-3-dev libnl-route-3-dev iproute2)
 packages_test=(g++ libgtest-dev libnuma-dev libibverbs-dev librdmacm-dev
     openmpi-bin libopenmpi-dev nftables ethtool util-linux procps git python3
-    clang-format clang-tidy shellcheck)
+    clang clang-format clang-tidy libclang-rt-dev shellcheck)
 packages_bench=(openmpi-bin libopenmpi-dev nftables ethtool util-linux python3
     libfabric-bin gnuplot-nox)
 
@@ -21,15 +23,11 @@ die() {
     exit 1
 }
 
-is_installed() {
-    [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null) == *installed* &&
-        $(dpkg-query -W -f '${db:Status-Status}\n' "$1") != *not-installed* ]]
-}
-
 install_missing() {
-    local package missing=() as_root=()
+    local package installed missing=() as_root=()
+    installed=$(dpkg-query -W -f ' ${Package}=${db:Status-Status} ')
     for package in "$@"; do
-        is_installed "$package" || missing+=("$package")
+        [[ $installed == *" $package=installed "* ]] || missing+=("$package")
     done
     ((${#missing[@]})) || return 0
 

@@ -1,0 +1,103 @@
+# Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+# shellcheck shell=bash
+#
+# How the scripts set up, configure, build and install. Settings:
+#   FABRICS_BUILD   the build tree (_build). Configure it yourself to choose
+#                   options, such as --with-ucx; the scripts keep them
+#   FABRICS_PREFIX  where they install (_install)
+#   FABRICS_JOBS    parallel jobs (one per core)
+#   FABRICS_SETUP   "no" leaves out contrib/setup.sh
+
+FABRICS_TOP=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+FABRICS_BUILD=$(realpath -m "${FABRICS_BUILD:-$FABRICS_TOP/_build}")
+FABRICS_PREFIX=$(realpath -m "${FABRICS_PREFIX:-$FABRICS_TOP/_install}")
+FABRICS_JOBS=${FABRICS_JOBS:-$(nproc)}
+export FABRICS_BUILD FABRICS_PREFIX FABRICS_JOBS
+
+die() {
+    echo "${0##*/}: $*" >&2
+    exit 1
+}
+
+# Prints the comment at the top of the running script, from its usage line on.
+print_usage() {
+    sed -n '/^# usage:/,/^[^#]/s/^# \?//p' "$0"
+}
+
+# quietly COMMAND...: shows the output only if COMMAND fails.
+quietly() {
+    local output status=0
+    output=$("$@" 2>&1) || status=$?
+    ((status == 0)) || echo "$output" >&2
+    return "$status"
+}
+
+# set_up GROUP...: elsewhere than on Debian, configure says what is missing.
+set_up() {
+    if [[ ${FABRICS_SETUP:-} != no ]] && command -v dpkg-query >/dev/null; then
+        "$FABRICS_TOP/contrib/setup.sh" "$@"
+    fi
+}
+
+# tree_make TREE [ARGS]...
+tree_make() {
+    make -s --no-print-directory -j "$FABRICS_JOBS" -C "$@"
+}
+
+# tree_variable TREE NAME: the value of a make variable.
+tree_variable() {
+    tree_make "$1" -o Makefile --eval "print-value: ; @: \$(info \$($2))" print-value
+}
+
+# tree_options TREE: what configure was given there, an option a line.
+tree_options() {
+    [[ ! -x $1/config.status ]] || "$1/config.status" --config | xargs -r printf '%s\n'
+}
+
+# tree_configure TREE OPTION...: does nothing if TREE has those options already.
+tree_configure() {
+    local tree=$1 record=$1/configured-with
+    shift
+    if [[ -f $tree/Makefile && -f $record && $(<"$record") == "$*" ]]; then
+        quietly tree_make "$tree" Makefile
+        return
+    fi
+    [[ -x $FABRICS_TOP/configure ]] || quietly "$FABRICS_TOP/autogen.sh" || return
+    mkdir -p "$tree"
+    (cd "$tree" && quietly "$FABRICS_TOP/configure" "$@") || return
+    echo "$*" >"$record"
+}
+
+# configure_main [OPTION]...: the options are for a tree that is not there yet.
+configure_main() {
+    local options=("$@")
+    if [[ -f $FABRICS_BUILD/Makefile ]]; then
+        if [[ $(tree_variable "$FABRICS_BUILD" prefix) == "$FABRICS_PREFIX" ]]; then
+            quietly tree_make "$FABRICS_BUILD" Makefile
+            return
+        fi
+        mapfile -t options < <(tree_options "$FABRICS_BUILD" | grep -v '^--prefix=')
+    fi
+    rm -f "$FABRICS_BUILD/configured-with"
+    tree_configure "$FABRICS_BUILD" "${options[@]}" "--prefix=$FABRICS_PREFIX"
+}
+
+# configure_variant NAME OPTION...: the tree $FABRICS_BUILD/NAME, for the same
+# UCX and libraries as the main one, but with flags of its own.
+configure_variant() {
+    local name=$1 inherited
+    shift
+    mapfile -t inherited < <(tree_options "$FABRICS_BUILD" |
+        grep -E '^(--with|PKG_CONFIG|CPPFLAGS=|LDFLAGS=)')
+    # Objects do not depend on the flags, so those of other flags have to go.
+    if [[ -f $FABRICS_BUILD/$name/configured-with &&
+        $(<"$FABRICS_BUILD/$name/configured-with") != *"$*" ]]; then
+        rm -rf "${FABRICS_BUILD:?}/$name"
+    fi
+    tree_configure "$FABRICS_BUILD/$name" "${inherited[@]}" "$@"
+}
+
+build_and_install() {
+    echo "building in $FABRICS_BUILD, installing into $FABRICS_PREFIX"
+    quietly tree_make "$FABRICS_BUILD" install
+}

@@ -1,0 +1,140 @@
+# Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+"""Runs the linters in parallel. Arguments: an unbuilt build tree, then files."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Iterator, NamedTuple
+
+TOP = Path(__file__).resolve().parents[2]
+SOURCE_DIRS = (".ci", "contrib", "src", "test")
+COMPILED = (".c", ".cc")
+HEADERS = (".h", ".inl")
+
+
+class Check(NamedTuple):
+    tool: str
+    file: Path
+    command: list[str]
+    directory: Path = TOP
+
+
+def output_of(command: list[str], directory: Path = TOP) -> str:
+    return subprocess.run(command, cwd=directory, stdout=subprocess.PIPE,
+                          text=True, check=False).stdout
+
+
+class Flags:
+    """How the build compiles each file."""
+
+    def __init__(self, tree: Path) -> None:
+        self.tree = tree
+        self.commands: dict[Path, list[str]] = {}
+        plan = output_of(["make", "-n", "-k", "V=1", "-o", "Makefile", "check-am",
+                          "MAKE=true"], tree)
+        for line in plan.splitlines():
+            match = re.match(r"(?:.*--mode=compile)?(.*) -c -o \S+ .*?(\S+\.cc?)$",
+                             line)
+            if match:
+                # The name of the source may be behind a shell test for VPATH.
+                name = match[2].rpartition("`")[2]
+                self.commands[(TOP / name).resolve()] = self.expand(match[1])
+        self.fallback = self.expand(output_of(
+            ["make", "-s", "-o", "Makefile", "--eval",
+             "flags: ; @: $(info $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS))",
+             "flags"], tree))
+
+    def expand(self, words: str) -> list[str]:
+        if "`" not in words:
+            return shlex.split(words)
+        return output_of(["sh", "-c", "printf '%s\\n' " + words]).splitlines()
+
+    def command(self, file: Path) -> list[str]:
+        if file in self.commands:
+            return self.commands[file]
+        # Test programs that their suite compiles, and parts configured out.
+        language = ["c++", "-std=gnu++17"] if file.suffix == ".cc" else [
+            "cc", "-std=gnu11"]
+        mpi = output_of(["sh", "-c", "mpicc --showme:incdirs 2>/dev/null"])
+        return (language + self.fallback + [f"-I{TOP}/test/gtest"] +
+                [f"-isystem{directory}" for directory in mpi.split()])
+
+
+def is_shell_script(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return file.suffix == ".sh" or bool(
+            re.match(rb"#!.*\b(ba)?sh\b", stream.readline(80)))
+
+
+def checks_of(file: Path, flags: Flags) -> Iterator[Check]:
+    name = str(file)
+    if file.suffix in COMPILED + HEADERS:
+        yield Check("clang-format", file,
+                    ["clang-format", "--dry-run", "--Werror", name])
+    # clang-tidy sees a header through the files that include it.
+    if file.suffix in COMPILED:
+        command = flags.command(file)
+        yield Check("clang-tidy", file,
+                    ["clang-tidy", "--quiet", name, "--", *command[1:]], flags.tree)
+        if file.is_relative_to(TOP / "src"):
+            yield Check("warnings", file,
+                        [*command, "-Wall", "-Wextra", "-Wno-unused-parameter",
+                         "-Werror", "-g0", "-S", "-o", os.devnull, name], flags.tree)
+    elif is_shell_script(file):
+        yield Check("shellcheck", file, ["shellcheck", "--external-sources",
+                                         "--source-path=SCRIPTDIR", name])
+    elif file.suffix == ".py":
+        yield Check("python", file, [
+            sys.executable, "-W", "error", "-c",
+            "import sys; compile(open(sys.argv[1]).read(), sys.argv[1], 'exec')",
+            name])
+
+
+def all_files() -> list[Path]:
+    return sorted([TOP / "autogen.sh"] + [
+        file for directory in SOURCE_DIRS
+        for file in (TOP / directory).rglob("*") if file.is_file()])
+
+
+def run(check: Check) -> bool:
+    try:
+        result = subprocess.run(check.command, cwd=check.directory, text=True,
+                                stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+                                errors="replace", check=False)
+    except FileNotFoundError:
+        result = subprocess.CompletedProcess(
+            check.command, 1, "not installed: run contrib/setup.sh test\n")
+    if result.returncode != 0:
+        print(f"FAIL  {check.tool} {os.path.relpath(check.file, TOP)}\n"
+              f"{result.stdout}", end="", flush=True)
+    return result.returncode == 0
+
+
+def main() -> int:
+    named = [Path(name).resolve() for name in sys.argv[2:]]
+    for file in named:
+        if not file.is_file():
+            sys.exit(f"lint: {file} is not a file")
+
+    flags = Flags(Path(sys.argv[1]))
+    checks: list[Check] = []
+    skipped = 0
+    for file in named or all_files():
+        found = list(checks_of(file, flags))
+        checks += found
+        if named and not found:
+            print(f"skip  {file}: no tool checks such a file")
+            skipped += 1
+
+    with ThreadPoolExecutor(int(os.environ.get("FABRICS_JOBS", "1"))) as pool:
+        passed = sum(pool.map(run, checks))
+    print(f"{passed} passed, {len(checks) - passed} failed, {skipped} skipped")
+    return int(passed < len(checks))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+#
+# usage: contrib/test.sh lint [FILE]...
+#
+# Checks the files named, or all: clang-format and clang-tidy for C and C++, the
+# compiler with -Wall -Wextra -Werror for src/, and shellcheck for scripts. One
+# tool on one file is one case.
+set -euo pipefail
+here=$(cd "$(dirname "$0")" && pwd)
+# shellcheck source=test/lib.sh
+source "$here/../lib.sh"
+
+[[ ${1:-} != --help && ${1:-} != -h ]] || { print_usage && exit 0; }
+
+# Nothing is ever built in this tree, so a dry run shows every file's flags.
+configure_variant lint --disable-dependency-tracking
+exec python3 "$here/lint.py" "$FABRICS_BUILD/lint" "$@"
