@@ -28,6 +28,8 @@ TESTS              =
 CLEANFILES         =
 EXTRA_DIST         = autogen.sh LICENSE README.md contrib docs
 EXTRA_DIST        += test/hosts
+EXTRA_DIST        += .clang-format .clang-tidy test/gtest/.clang-tidy test/lib.sh \
+                     test/conformance test/fuzz test/lint test/unit
 
 include src/ucs_ext/net/Makefile.inc
 include src/ucs_ext/rdg/Makefile.inc

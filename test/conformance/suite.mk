@@ -1,0 +1,44 @@
+# Builds UCX's gtest suite against the installed UCX. build.sh runs it in the
+# build directory, beside an edited copy of the tests and settings.mk.
+
+include settings.mk
+
+FRAMEWORK = $(addprefix common/googletest/gtest, .cc -death-test.cc \
+                -filepath.cc -port.cc -printers.cc -test-part.cc \
+                -typed-test.cc -matchers.cc) \
+            $(addprefix common/, main.cc mem_buffer.cc test.cc test_helpers.cc) \
+            uct/uct_test.cc uct/uct_p2p_test.cc ucp/ucp_test.cc \
+            ucp/ucp_datatype.cc
+UCT_TESTS = p2p_am p2p_rma p2p_mix amo amo_add_xor amo_and_or amo_cswap \
+            amo_fadd_fxor amo_fand_for amo_swap pending flush fence event \
+            many2one_am uct_ep peer_failure md progress zcopy_comp
+UCP_TESTS = tag tag_match tag_probe tag_cancel tag_xfer tag_mt stream am \
+            memheap rma rma_mt atomic fence wireup wakeup peer_failure sockaddr
+
+SOURCES = $(FRAMEWORK) $(UCT_TESTS:%=uct/test_%.cc) uct/ib/test_sockaddr.cc \
+          $(UCP_TESTS:%=ucp/test_ucp_%.cc)
+OBJECTS = $(SOURCES:.cc=.o)
+
+# Unoptimized, since compiling takes longer than running.
+FLAGS = -std=gnu++11 -O0 -w -fopenmp -MMD -D_GNU_SOURCE -DHAVE_CONFIG_H \
+        -DCPU_FLAGS='""' -DTOP_SRCDIR='"$(UCX_SRC)"' \
+        -I. -Iucx-include -I$(UCX_SRC)/src -I$(UCX_SRC)/test
+
+# The tests call into UCX's verbs module, which is not on the linker's path.
+gtest: $(OBJECTS)
+	$(CXX) -o $@.new $^ -fopenmp -L$(UCX_LIBDIR) -L$(UCX_LIBDIR)/ucx \
+	    -Wl,-rpath,$(UCX_LIBDIR):$(UCX_LIBDIR)/ucx \
+	    -lucp -luct -lucs -lucm -l:libuct_ib.so.0 -lnuma
+	mv $@.new $@
+
+common/googletest/%.o: common/googletest/%.cc settings.mk
+	$(CXX) $(FLAGS) -c -o $@ $<
+
+%.o: %.cc prefix.h.gch
+	$(CXX) $(FLAGS) -include prefix.h -c -o $@ $<
+
+prefix.h.gch: settings.mk
+	printf '#include "%s"\n' config.h common/test.h >prefix.h
+	$(CXX) $(FLAGS) -x c++-header -o $@ prefix.h
+
+-include $(OBJECTS:.o=.d)
