@@ -276,11 +276,11 @@ host_drop() {
     host_filter "$1" drop 10 ${2:+"$2 counter drop comment \"dropped\""}
 }
 
-# hosts_loss PERCENT [udp|tcp|tcp,udp]: random loss on every host's input.
+# hosts_loss PERCENT [udp|tcp|tcp,udp [MATCH]]: random loss on every host's input.
 hosts_loss() {
     local host share match=''
     share=$(awk -v percent="$1" 'BEGIN { printf "%.0f", percent * 1000 }')
-    ((share == 0)) || match="meta l4proto { ${2:-udp} }"
+    ((share == 0)) || match="meta l4proto { ${2:-udp} } ${3:-}"
     ((share % 100000 == 0)) || match+=" numgen random mod 100000 < $share"
     for host in "${hosts_all[@]}"; do
         host_drop "$host" "$match"

@@ -1,0 +1,77 @@
+/**
+ * Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+ */
+
+#ifndef BENCH_MEASURE_H_
+#define BENCH_MEASURE_H_
+
+#include <err.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+
+static inline double now_us(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return ((double)now.tv_sec * 1e6) + ((double)now.tv_nsec / 1e3);
+}
+
+static inline size_t parse_number(const char *text)
+{
+    char *end;
+    long value = strtol(text, &end, 10);
+
+    if ((value <= 0) || (*end != '\0')) {
+        errx(1, "'%s' is not a positive number", text);
+    }
+
+    return value;
+}
+
+static inline void *allocate(size_t count, size_t size)
+{
+    void *memory = calloc(count, size);
+
+    if (memory == NULL) {
+        err(1, "cannot allocate %zu x %zu bytes", count, size);
+    }
+
+    return memory;
+}
+
+/* Prints the line that lib.sh's record_output reads. */
+static inline void
+print_result(size_t size, const char *metric, const char *unit, double value)
+{
+    printf("result %zu %s %s %.4f\n", size, metric, unit, value);
+}
+
+static inline int compare_doubles(const void *first, const void *second)
+{
+    double a = *(const double *)first, b = *(const double *)second;
+
+    return (a > b) - (a < b);
+}
+
+/* Prints the median, p99 and mean of the times, which it sorts. */
+static inline void
+print_times(size_t size, const char *prefix, double *times_us, size_t count)
+{
+    double sum = 0;
+    size_t i;
+
+    qsort(times_us, count, sizeof(*times_us), compare_doubles);
+    for (i = 0; i < count; ++i) {
+        sum += times_us[i];
+    }
+
+    printf("result %zu %sp50 us %.4f\n", size, prefix, times_us[count / 2]);
+    printf("result %zu %sp99 us %.4f\n", size, prefix,
+           times_us[(count - 1) * 99 / 100]);
+    printf("result %zu %smean us %.4f\n", size, prefix, sum / (double)count);
+}
+
+#endif

@@ -1,0 +1,124 @@
+# Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+# shellcheck shell=bash
+# shellcheck disable=SC2034,SC2154  # the point being measured is lib.sh's
+#
+# Load and scale, on the UCT API.
+
+readonly LINK_MBITS=1000 QUEUE_PACKETS=64
+
+# pair_uct PROGRAM ARGS...: of uct/.
+pair_uct() {
+    local program
+    program=$(hosts_build "$BENCH_SRC/uct/$1.c" -luct -lucs) &&
+        pair "$program" "$CONTROL_PORT" "${@:2}"
+}
+
+# a reaches b through the router r. On a bridge the queued packets would still
+# count against the sender's socket, which would hold it back as no switch does.
+# Without offloads the queue counts frames.
+setup_bottleneck() {
+    local host n=0
+    host_add r
+    on r sysctl -qw net.ipv4.ip_forward=1
+    for host in a b; do
+        n=$((n + 1))
+        host_add "$host"
+        hosts_link "$host" eth0 r "to-$host"
+        host_addr_add "$host" eth0 "10.77.$n.1/24"
+        host_addr_add r "to-$host" "10.77.$n.254/24"
+        ip -n "$host" route add default via "10.77.$n.254"
+        hosts_offloads off "$host"
+    done
+    offloads=off
+}
+
+narrow_link() {
+    tc -n r qdisc add dev to-b root handle 1: tbf rate "${LINK_MBITS}mbit" burst 32k limit 1m &&
+        tc -n r qdisc add dev to-b parent 1:1 pfifo limit "$QUEUE_PACKETS"
+}
+
+widen_link() {
+    tc -n r qdisc del dev to-b root 2>/dev/null || true
+}
+
+offered() {
+    on r cat "/sys/class/net/to-a/statistics/rx_$1"
+}
+
+# flows_result NAME
+flows_result() {
+    awk -v name="$1" '$1 == name { print $2 }' "$HOSTS_DIR/client.log"
+}
+
+# run_flows MILLISECONDS COUNT TRANSPORTS: sets $overhead, the bytes that the
+# senders put on the wire for each byte of payload.
+run_flows() {
+    local before
+    before=$(offered bytes) && pair_uct flows "$@" &&
+        overhead=$(calc "($(offered bytes) - $before) / $(flows_result bytes)")
+}
+
+section --slow incast "31 senders to one, through 1 Gb/s and a queue of 64 packets" \
+    usnic_ud usnic_ud-208k tcp
+for name in usnic_ud usnic_ud-208k; do
+    where="candidate=$name offloads=off"
+    target "incast, $name: goodput, % of the link" ">=" 80 "" "$where metric=goodput"
+    target "incast, $name: Jain's fairness" ">=" 0.9 "" "$where metric=fairness"
+    target "incast, $name: resent, %" "<=" 5 "" "$where metric=resent"
+done
+
+setup_incast() {
+    setup_bottleneck
+}
+
+round_incast() {
+    size=8192 each_candidate measure_incast
+}
+
+# Resends show as more overhead than a lone sender has on a free link.
+measure_incast() {
+    local transport=${candidate%%-*} overhead clean packets dropped
+    widen_link
+    run_flows 1 1 "$transport" && narrow_link && packets=$(offered packets) || return
+    clean=$overhead
+    run_flows 1500 31 "$transport" || return
+    dropped=$(tc -n r -s qdisc show dev to-b | grep -Pom1 'dropped \K[0-9]+')
+    record goodput "% of link" "$(calc "100 * $(flows_result rate0) / $LINK_MBITS")" &&
+        record fairness index "$(flows_result fairness)" &&
+        record resent % "$(calc "100 * ($overhead / $clean - 1)")" &&
+        record dropped % "$(calc "100 * $dropped / ($(offered packets) - $packets)")"
+}
+
+section --slow share "one flow beside a TCP flow, through the same link" usnic_ud tcp
+target "beside TCP: our share, % of the link" ">=" 30 "" "offloads=off metric=own"
+target "beside TCP: its share, % of the link" ">=" 30 "" "offloads=off metric=other"
+
+setup_share() {
+    setup_bottleneck
+    narrow_link
+}
+
+round_share() {
+    size=8192 each_candidate measure_share
+}
+
+measure_share() {
+    pair_uct flows 1500 1 "${candidate%%-*},tcp" &&
+        record own "% of link" "$(calc "100 * $(flows_result rate0) / $LINK_MBITS")" &&
+        record other "% of link" "$(calc "100 * $(flows_result rate1) / $LINK_MBITS")"
+}
+
+section --slow peers "10,000 idle peers with 128 descriptors (one round)" usnic_ud
+target "memory per idle peer, B" "<=" 512 "" metric=peer
+target "memory per iface, MiB" "<=" 16 "" metric=iface
+# "No more than with one", with room for the timing's noise.
+target "progress with 10,000 peers, x one" "<=" 1.2 "" metric=progress-all / metric=progress-one
+target "flush with 10,000 peers, x one" "<=" 1.2 "" metric=flush-all / metric=flush-one
+
+round_peers() {
+    ((round > 1)) || run_limit=120 each_candidate measure_peers
+}
+
+measure_peers() {
+    pair_uct peers 10000 "${candidate%%-*}" && record_output
+}
