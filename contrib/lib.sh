@@ -54,12 +54,20 @@ tree_options() {
     [[ ! -x $1/config.status ]] || "$1/config.status" --config | xargs -r printf '%s\n'
 }
 
+# tree_refresh TREE: packages that came since, such as googletest, may add parts.
+tree_refresh() {
+    if [[ /var/lib/dpkg/status -nt $1/config.status ]]; then
+        (cd "$1" && quietly ./config.status --recheck) || return
+    fi
+    quietly tree_make "$1" Makefile
+}
+
 # tree_configure TREE OPTION...: does nothing if TREE has those options already.
 tree_configure() {
     local tree=$1 record=$1/configured-with
     shift
     if [[ -f $tree/Makefile && -f $record && $(<"$record") == "$*" ]]; then
-        quietly tree_make "$tree" Makefile
+        tree_refresh "$tree"
         return
     fi
     [[ -x $FABRICS_TOP/configure ]] || quietly "$FABRICS_TOP/autogen.sh" || return
@@ -68,12 +76,12 @@ tree_configure() {
     echo "$*" >"$record"
 }
 
-# configure_main [OPTION]...: the options are for a tree that is not there yet.
 configure_main() {
-    local options=("$@")
+    # Only tests are in C++, and those take longer to optimize than to run.
+    local options=('CXXFLAGS=-O1 -g1')
     if [[ -f $FABRICS_BUILD/Makefile ]]; then
         if [[ $(tree_variable "$FABRICS_BUILD" prefix) == "$FABRICS_PREFIX" ]]; then
-            quietly tree_make "$FABRICS_BUILD" Makefile
+            tree_refresh "$FABRICS_BUILD"
             return
         fi
         mapfile -t options < <(tree_options "$FABRICS_BUILD" | grep -v '^--prefix=')

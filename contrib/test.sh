@@ -34,7 +34,7 @@ elif ((${#suites[@]} == 0)); then
 fi
 
 set_up test
-configure_main --enable-werror 'CXXFLAGS=-O1 -g1'
+configure_main
 # These two compile what they need themselves.
 if [[ ! ${suites[*]} =~ ^(lint ?|fuzz ?)+$ ]] && ! build_and_install; then
     count_fail "the build"

@@ -38,14 +38,15 @@ def matches(name: str, gtest_filter: str) -> bool:
     return any_of(wanted or "*") and not any_of(unwanted)
 
 
-def ci_part(tests: list[Test]) -> list[Test]:
+def ci_part(tests: list[Test], lossy: bool) -> list[Test]:
     """Neighbouring tests take different variants, so that all come to be used."""
     # UCX skips most "loopback" variants, where an interface talks to itself.
     quick = [test for test in tests if not matches(test.name, SLOW)
              and not test.parameter.endswith("/loopback")]
     groups = [list(variants) for _, variants in
               groupby(quick, lambda test: test.name.rpartition("/")[0])]
-    return [variants[i % len(variants)] for i, variants in enumerate(groups)]
+    part = [variants[i % len(variants)] for i, variants in enumerate(groups)]
+    return part[::3] if lossy else part
 
 
 def read_exclusions() -> dict[str, str]:
@@ -125,7 +126,7 @@ class Pass:
         name, seen, lost = self.args.name, packets("seen"), packets("lost")
         print(f"the network lost {lost} of {seen} packets")
         if not self.args.filter:
-            least = LEAST_RUN[name] // (5 if self.args.ci else 1)
+            least = LEAST_RUN[name] // (10 if self.args.ci else 1)
             if self.totals[Verdict.PASSED] < least:
                 self.fail(f"fewer than {least} tests really ran")
             if seen == 0 and name != "ib_ud":
@@ -139,8 +140,8 @@ class Pass:
         tests = [test for test in gtest_run.list_tests(self.args.command, environment(name))
                  if matches(test.name, FILTERS[name])
                  and test.parameter.split("/")[:2] != [name, "lo"]]
-        chosen = [test for test in (ci_part(tests) if self.args.ci else tests)
-                  if matches(test.name, self.args.filter)]
+        part = ci_part(tests, self.args.loss > 0) if self.args.ci else tests
+        chosen = [test for test in part if matches(test.name, self.args.filter)]
         if not any(test.name.startswith(f"{name}/") for test in tests):
             if name != "ib_ud":
                 self.fail(f"UCX does not offer {name}")

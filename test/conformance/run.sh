@@ -7,7 +7,7 @@
 # namespaces: once on a clean network, and once with 2% of the packets lost.
 #   --tl NAME        usnic_ud, ib_ud or sockcm (all three); tcp checks the runner
 #   --filter FILTER  a gtest filter, as in '*test_ucp_wakeup*:*amo*-*stress*'
-#   --ci             one variant of each test, and not the slowest tests
+#   --ci             one variant of each quick test; a third of those with loss
 #   --loss PERCENT   only one pass, with this loss; 0 for none
 #   --limit SECONDS  after which a test counts as hung (120)
 #   --list           print the names of the tests, and run none
@@ -97,6 +97,11 @@ done
 reason=$(hosts_available 2>&1) && unavailable='' || unavailable="cannot make namespaces: $reason"
 export TEST_SEED=${TEST_SEED:-$RANDOM}
 echo "TEST_SEED=$TEST_SEED"
+if quietly python3 "$here/selftest.py"; then
+    count_pass "the runner tells passes from skips, failures, crashes and hangs"
+else
+    count_fail "the runner's own test"
+fi
 built=''
 for name in "${names[@]}"; do
     if [[ $unavailable ]]; then

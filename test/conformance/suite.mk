@@ -26,7 +26,7 @@ FLAGS = -std=gnu++11 -O0 -w -fopenmp -MMD -D_GNU_SOURCE -DHAVE_CONFIG_H \
 
 # The tests call into UCX's verbs module, which is not on the linker's path.
 gtest: $(OBJECTS)
-	$(CXX) -o $@.new $^ -fopenmp -L$(UCX_LIBDIR) -L$(UCX_LIBDIR)/ucx \
+	$(CXX) -o $@.new $^ -rdynamic -fopenmp -L$(UCX_LIBDIR) -L$(UCX_LIBDIR)/ucx \
 	    -Wl,-rpath,$(UCX_LIBDIR):$(UCX_LIBDIR)/ucx \
 	    -lucp -luct -lucs -lucm -l:libuct_ib.so.0 -lnuma
 	mv $@.new $@

@@ -28,6 +28,10 @@ check() {
     local build=$1 tree=$2 logs log output
     shift 2
     read -ra logs <<<"$(tree_variable "$tree" TEST_LOGS)"
+    if ((${#logs[@]} == 0)); then
+        count_fail "$build: no test is configured; is googletest installed?"
+        return
+    fi
     (cd "$tree" && rm -f "${logs[@]}")
     # A failing test fails make too; what tells a broken build is that none ran.
     output=$(sanitized make -s -j "$FABRICS_JOBS" -C "$tree" check \
