@@ -50,9 +50,11 @@ row() {
     (($(nproc) > 1)) || count=$((count / 100))
     for tl in "$HOSTS_TL" tcp; do
         output=$(UCX_TLS=$tl "$perftest" -t "$3" -s "$4" -n "$count" \
-            -w $((count / 10)) -f -v 2>&1) &&
-            figure=$(awk -F , -v n="$2" '/^ *[0-9]+,/ { print $n + 0 }' <<<"$output") &&
-            [[ $figure ]] || die "ucx_perftest -t $3 failed over $tl:"$'\n'"$output"
+            -w $((count / 10)) -f -v 2>&1) ||
+            die "ucx_perftest -t $3 failed over $tl:"$'\n'"$output"
+        figure=$(awk -F , -v n="$2" '/^ *[0-9]+,/ {
+            printf(($n < 100) ? "%.2f" : "%.0f", $n) }' <<<"$output")
+        [[ $figure ]] || die "ucx_perftest -t $3 gave no result over $tl:"$'\n'"$output"
         figures+=("$figure")
     done
     printf '%-32s %12s %12s\n' "$1" "${figures[@]}"

@@ -1,5 +1,5 @@
 # Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
-"""Runs the linters in parallel. Arguments: an unbuilt build tree, then files."""
+"""Runs the linters in parallel. Arguments: an unbuilt build tree, then run.sh's."""
 
 import os
 import re
@@ -70,11 +70,13 @@ def is_shell_script(file: Path) -> bool:
             re.match(rb"#!.*\b(ba)?sh\b", stream.readline(80)))
 
 
-def checks_of(file: Path, flags: Flags) -> Iterator[Check]:
+def checks_of(file: Path, flags: Flags, fix: bool) -> Iterator[Check]:
     name = str(file)
     if file.suffix in COMPILED + HEADERS:
-        yield Check("clang-format", file,
-                    ["clang-format", "--dry-run", "--Werror", name])
+        mode = ["-i"] if fix else ["--dry-run", "--Werror", "--ferror-limit=2"]
+        yield Check("clang-format", file, ["clang-format", *mode, name])
+    if fix:
+        return
     # clang-tidy sees a header through the files that include it.
     if file.suffix in COMPILED:
         command = flags.command(file)
@@ -115,7 +117,8 @@ def run(check: Check) -> bool:
 
 
 def main() -> int:
-    named = [Path(name).resolve() for name in sys.argv[2:]]
+    fix = "--format" in sys.argv
+    named = [Path(name).resolve() for name in sys.argv[2:] if name != "--format"]
     for file in named:
         if not file.is_file():
             sys.exit(f"lint: {file} is not a file")
@@ -124,7 +127,7 @@ def main() -> int:
     checks: list[Check] = []
     skipped = 0
     for file in named or all_files():
-        found = list(checks_of(file, flags))
+        found = list(checks_of(file, flags, fix))
         checks += found
         if named and not found:
             print(f"skip  {file}: no tool checks such a file")

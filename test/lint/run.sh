@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
 #
-# usage: contrib/test.sh lint [FILE]...
+# usage: contrib/test.sh lint [--format] [FILE]...
 #
 # Checks the files named, or all: clang-format and clang-tidy for C and C++, the
 # compiler with -Wall -Wextra -Werror for src/, and shellcheck for scripts. One
-# tool on one file is one case.
+# tool on one file is one case. --format only rewrites them with clang-format.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=test/lib.sh
