@@ -102,7 +102,8 @@ describe_machine() {
     echo "command: contrib/bench.sh $*"
     echo "hosts: ${real_hosts:-two namespaces on a veth pair}, cores ${cpus[*]}"
     echo "cpu: $(sed -n '/^model name/{s/.*: //p;q}' /proc/cpuinfo), $(nproc) cores"
-    echo "kernel: $(uname -r)"
+    echo "kernel: $(uname -r), TCP with $(sysctl -n net.ipv4.tcp_congestion_control)," \
+        "rmem_max $(sysctl -n net.core.rmem_max)"
     echo "ucx: $(ucx_info -v | grep -Eom1 '[0-9]+\.[0-9]+\.[0-9]+')"
     echo "ucx-fabrics: $(git -C "$FABRICS_TOP" describe --always --dirty 2>/dev/null)"
     passed_settings | sed 's/^/setting: /'

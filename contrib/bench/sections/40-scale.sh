@@ -15,7 +15,6 @@ pair_uct() {
 
 # a reaches b through the router r. On a bridge the queued packets would still
 # count against the sender's socket, which would hold it back as no switch does.
-# Without offloads the queue counts frames.
 setup_bottleneck() {
     local host n=0
     host_add r
@@ -27,22 +26,23 @@ setup_bottleneck() {
         host_addr_add "$host" eth0 "10.77.$n.1/24"
         host_addr_add r "to-$host" "10.77.$n.254/24"
         ip -n "$host" route add default via "10.77.$n.254"
-        hosts_offloads off "$host"
     done
-    offloads=off
+    # Otherwise the senders' core does b's receiving too, and cannot fill the link.
+    on b sh -c "printf %x $((1 << cpus[1])) >/sys/class/net/eth0/queues/rx-0/rps_cpus" || true
 }
 
+# narrow_link QUEUE_PACKETS: with fresh counters. The peak rate is there for its
+# mtu, which cuts GSO batches into frames before they are queued.
 narrow_link() {
-    tc -n r qdisc add dev to-b root handle 1: tbf rate "${LINK_MBITS}mbit" burst 32k limit 1m &&
-        tc -n r qdisc add dev to-b parent 1:1 pfifo limit "$QUEUE_PACKETS"
-}
-
-widen_link() {
     tc -n r qdisc del dev to-b root 2>/dev/null || true
+    tc -n r qdisc add dev to-b root handle 1: tbf rate "${LINK_MBITS}mbit" burst 32k \
+        limit 1m peakrate 100gbit mtu 2000 &&
+        tc -n r qdisc add dev to-b parent 1:1 pfifo limit "$1"
 }
 
-offered() {
-    on r cat "/sys/class/net/to-a/statistics/rx_$1"
+# queue_count bytes|packets|drops: frames that passed the queue, or did not.
+queue_count() {
+    tc -n r -s -j qdisc show dev to-b | grep -Po "\"$1\":\K[0-9]+" | sed -n 1p
 }
 
 # flows_result NAME
@@ -50,18 +50,19 @@ flows_result() {
     awk -v name="$1" '$1 == name { print $2 }' "$HOSTS_DIR/client.log"
 }
 
-# run_flows MILLISECONDS COUNT TRANSPORTS: sets $overhead, the bytes that the
-# senders put on the wire for each byte of payload.
+# run_flows QUEUE_PACKETS MILLISECONDS COUNT TRANSPORTS: sets $dropped, the share
+# of frames lost at the queue, and $overhead, the bytes offered to it for each
+# byte of payload.
 run_flows() {
-    local before
-    before=$(offered bytes) && pair_uct flows "$@" &&
-        overhead=$(calc "($(offered bytes) - $before) / $(flows_result bytes)")
+    narrow_link "$1" && pair_uct flows "${@:2}" || return
+    dropped=$(calc "$(queue_count drops) / ($(queue_count drops) + $(queue_count packets))")
+    overhead=$(calc "$(queue_count bytes) / (1 - $dropped) / $(flows_result bytes)")
 }
 
 section --slow incast "31 senders to one, through 1 Gb/s and a queue of 64 packets" \
     usnic_ud usnic_ud-208k tcp
 for name in usnic_ud usnic_ud-208k; do
-    where="candidate=$name offloads=off"
+    where="candidate=$name"
     target "incast, $name: goodput, % of the link" ">=" 80 "" "$where metric=goodput"
     target "incast, $name: Jain's fairness" ">=" 0.9 "" "$where metric=fairness"
     target "incast, $name: resent, %" "<=" 5 "" "$where metric=resent"
@@ -75,27 +76,25 @@ round_incast() {
     size=8192 each_candidate measure_incast
 }
 
-# Resends show as more overhead than a lone sender has on a free link.
+# Resends show as more overhead than a lone sender has with an endless queue.
 measure_incast() {
-    local transport=${candidate%%-*} overhead clean packets dropped
-    widen_link
-    run_flows 1 1 "$transport" && narrow_link && packets=$(offered packets) || return
+    local transport=${candidate%%-*} overhead dropped clean
+    run_flows 1000000 1 1 "$transport" || return
     clean=$overhead
-    run_flows 1500 31 "$transport" || return
-    dropped=$(tc -n r -s qdisc show dev to-b | grep -Pom1 'dropped \K[0-9]+')
+    run_flows "$QUEUE_PACKETS" 1500 31 "$transport" || return
     record goodput "% of link" "$(calc "100 * $(flows_result rate0) / $LINK_MBITS")" &&
         record fairness index "$(flows_result fairness)" &&
         record resent % "$(calc "100 * ($overhead / $clean - 1)")" &&
-        record dropped % "$(calc "100 * $dropped / ($(offered packets) - $packets)")"
+        record dropped % "$(calc "100 * $dropped")"
 }
 
 section --slow share "one flow beside a TCP flow, through the same link" usnic_ud tcp
-target "beside TCP: our share, % of the link" ">=" 30 "" "offloads=off metric=own"
-target "beside TCP: its share, % of the link" ">=" 30 "" "offloads=off metric=other"
+target "beside TCP: our share, % of the link" ">=" 30 "" metric=own
+target "beside TCP: its share, % of the link" ">=" 30 "" metric=other
 
 setup_share() {
     setup_bottleneck
-    narrow_link
+    narrow_link "$QUEUE_PACKETS"
 }
 
 round_share() {

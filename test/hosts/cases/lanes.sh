@@ -6,12 +6,15 @@
 
 # assert_lane ROLE PERFTEST_ARGS...: UCP gives ROLE to a lane of ours.
 assert_lane() {
-    local role=$1 log=$HOSTS_DIR/client.log
+    local role=$1 log=$HOSTS_DIR/client.log pattern
     shift
+    pattern="lane\[[0-9]+\]: .*$HOSTS_TL/eth0.* $role#0"
+    # The list of lanes omits this role. The summary says rma_am for emulation.
+    [[ $role != rma ]] || pattern="cfg[[#].* rma\($HOSTS_TL/eth0"
     UCX_LOG_LEVEL=debug hosts_perftest a b -w 2 -n 20 "$@" >/dev/null ||
         fail "ucx_perftest $* failed: $(grep -hv DEBUG "$log" "$HOSTS_DIR/server.log")"
-    grep -o 'lane\[.*' "$log" | sort -u
-    grep -Eq "lane\[[0-9]+\]: .*$HOSTS_TL/eth0.* $role#0" "$log" ||
+    grep -Eo '(lane\[|cfg[[#]).*' "$log" | sort -u
+    grep -Eq "$pattern" "$log" ||
         fail "no $HOSTS_TL lane has the role $role in: ucx_perftest $*"
     assert_carried
 }

@@ -104,3 +104,17 @@ case_four_threads_at_2_percent_loss() {
     assert_carried $((32 * MIB))
     [[ $HOSTS_TL == tcp ]] || assert_dropped
 }
+
+# shellcheck disable=SC2034  # run.sh reads it
+time_limit_all_to_all_of_32_ranks_at_1_percent_loss=180
+
+case_all_to_all_of_32_ranks_at_1_percent_loss() {
+    local hosts=(h{1..8}) slots
+    hosts_up "${hosts[@]}"
+    hosts_loss 1
+    printf -v slots '%s:4,' "${hosts[@]}"
+    run_job "${slots%,}" 32 all_to_all
+    # Each rank has 28 peers on other hosts.
+    assert_carried $((32 * 28 * 65537))
+    [[ $HOSTS_TL == tcp ]] || assert_dropped
+}
