@@ -62,7 +62,9 @@ check_tsan() {
         return
     fi
     configure_sanitized tsan -fsanitize=thread
-    GTEST_FILTER=${GTEST_FILTER:-$THREADED} check tsan "$FABRICS_BUILD/tsan" \
+    # UCX's memory events patch mmap, under which ThreadSanitizer crashes.
+    local -x UCX_MEM_EVENTS=no GTEST_FILTER=${GTEST_FILTER:-$THREADED}
+    check tsan "$FABRICS_BUILD/tsan" \
         "TESTS=${threaded[*]}" "check_PROGRAMS=${threaded[*]}"
 }
 
