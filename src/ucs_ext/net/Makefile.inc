@@ -11,4 +11,6 @@ src_ucs_ext_net_libnet_la_SOURCES = \
     src/ucs_ext/net/reason.c \
     src/ucs_ext/net/reason.h \
     src/ucs_ext/net/route.c \
-    src/ucs_ext/net/route.h
+    src/ucs_ext/net/route.h \
+    src/ucs_ext/net/stream.c \
+    src/ucs_ext/net/stream.h
