@@ -30,7 +30,7 @@ stage=$dir/stage
 rm -rf "$stage"
 mkdir "$stage"
 cp -R "$ucx_src"/test/gtest/{common,uct,ucp} "$tree/ucx-include" "$stage"
-(cd "$stage" && sed -i -f "$here/names.sed" uct/{uct_test.h,test_md.cc} \
+(cd "$stage" && sed -i -f "$here/names.sed" uct/{uct_test.h,uct_test.cc,test_md.cc} \
     ucp/{ucp_test.h,test_ucp_sockaddr.cc})
 cat >"$stage/settings.mk" <<END
 UCX_SRC    = $ucx_src

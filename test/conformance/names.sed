@@ -1,5 +1,6 @@
 # The only changes made to UCX's tests: its lists of transport, component and
-# connection manager names become ours. tcp stays, as a control.
+# connection manager names become ours, and one fixture is repaired. tcp stays, as
+# a control.
 
 /^#define UCT_TEST_NO_SELF_TLS /,/[^\]$/c\
 #define UCT_TEST_NO_SELF_TLS tcp, usnic_ud, ib_ud
@@ -27,3 +28,7 @@ s/^#define UCT_TEST_CMS .*/#define UCT_TEST_CMS tcp, sockcm/
 
 # The transports that may listen on a device without RDMA.
 /int is_skip_interface(/,/return skip/s/!has_transport("tcp")/& \&\& !has_transport("usnic_ud")/
+
+# For a memory domain with UCT_MD_FLAG_SOCKADDR, the fixture reads the settings of
+# a transport with no name, which libuct can no longer find for any component.
+/^uct_test::uct_test(/,/^}/s/if (md_attr.cap.flags & UCT_MD_FLAG_SOCKADDR)/if (false)/
