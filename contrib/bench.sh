@@ -109,6 +109,16 @@ describe_machine() {
     passed_settings | sed 's/^/setting: /'
 }
 
+# A busy-polling candidate loses whole time slices to any other process.
+warn_if_busy() {
+    local busy
+    busy=$({ head -n 1 /proc/stat && sleep 0.2 && head -n 1 /proc/stat; } |
+        awk '{ ticks = $2 + $3 + $4 + $7 + $8 + $9 - ticks } END { print ticks * 5 }')
+    ((busy < 30 || $(nproc) > 4)) ||
+        echo "warning: other work used $busy% of a core at the start of $1" |
+        tee -a "$out/machine.txt" >&2
+}
+
 prepare() {
     local reason
     if [[ $build ]]; then
@@ -147,6 +157,7 @@ else
     for i in "${!sections[@]}"; do
         echo "[$((i + 1))/${#sections[@]}, $SECONDS s] ${sections[i]}:" \
             "${section_text[${sections[i]}]}" >&2
+        [[ $real_hosts ]] || warn_if_busy "${sections[i]}"
         "${sandbox[@]}" "$0" "$@" --inside "${sections[i]}" </dev/null || status=1
     done
     python3 "$BENCH_SRC/report.py" "$out" | tee "$out/report.txt"

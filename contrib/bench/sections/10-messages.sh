@@ -34,12 +34,14 @@ section sweep "latency and bandwidth from 8 B to 4 MiB, at MTU 1500 and 9000" \
     usnic_ud tcp fi-net fi-rxd
 target "median latency at the worst size, x tcp" "<=" 1.2 1.0 metric=p50 / candidate=tcp
 
+# libfabric is slow to start and p99 takes a run of its own, so those are taken
+# at the main sizes only. The other sizes find UCP's protocol switches.
 sweep_point() {
-    # The other sizes are there to find UCP's protocol switches, and libfabric
-    # is slow to start.
-    [[ $candidate != fi-* || $size =~ ^(8|4096|65536|1048576|4194304)$ ]] || return 0
-    [[ $candidate != fi-* || ! $quick ]] || return 0
-    measure_latency "$([[ $quick || $mtu != 1500 ]] || echo p99)" && measure_stream bandwidth
+    if [[ ! $quick && $size =~ ^(8|4096|65536|1048576|4194304)$ ]]; then
+        measure_latency p99 && measure_stream bandwidth
+    elif [[ $candidate != fi-* ]]; then
+        measure_latency && measure_stream bandwidth
+    fi
 }
 
 round_sweep() {
@@ -47,5 +49,5 @@ round_sweep() {
     local run_ms=60
     each_link "$(quick_or 1500 "1500 9000")" 0 on each_size \
         "$(quick_or "8 2048 16384 65536 1048576 4194304" \
-            "8 128 1024 2048 4096 8192 16384 65536 262144 1048576 4194304")" sweep_point
+            "8 1024 2048 4096 8192 16384 65536 262144 1048576 4194304")" sweep_point
 }

@@ -14,8 +14,10 @@ target "1 MiB bandwidth at 1% loss, x clean" ">=" 0.8 0.95 \
 loss_point() {
     if ((size >= 4096)); then
         measure_stream bandwidth
+    elif [[ $quick || $loss != 1 ]]; then
+        measure_latency
     else
-        measure_latency "$([[ $quick ]] || echo p99)"
+        measure_latency p99
     fi
 }
 
