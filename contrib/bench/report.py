@@ -163,15 +163,17 @@ def judge(samples: Samples, line: str) -> Verdict:
 def plot_script(samples: Samples, key: Point, points: list[Point], axis: str) -> str:
     places = sorted({getattr(point, axis) for point in points}, key=float)
     if axis == "size":
-        title, scale = link_text(key), "set logscale x 2"
+        title = link_text(key)
+        scale = f"set logscale x 2; set xrange [{places[0]} / 1.3:{places[-1]} * 1.3]"
         position, labels = places, [size_text(place) for place in places]
     else:
         title, scale = f"{size_text(key.size)}, {link_text(key)}", "set offsets 0.2, 0.2"
         position, labels = [str(i) for i in range(len(places))], [f"{p}%" for p in places]
     tics = ", ".join(f'"{label}" {x}' for label, x in zip(labels, position))
+    figure = key.metric + " latency" * (key.metric in ("p50", "p99", "mean"))
     lines = ['set terminal svg size 760,440 font "sans,13" noenhanced background "white"',
              f'set title "{key.section}: {title} (median and range of the rounds)"',
-             f'set xlabel "{AXES[axis]}"; set ylabel "{key.metric}, {key.unit}"',
+             f'set xlabel "{AXES[axis]}"; set ylabel "{figure}, {key.unit}"',
              f"{scale}; set xtics rotate by -35 ({tics}); set grid; set key outside",
              "set logscale y" if key.unit == "us" else "set yrange [0:]"]
     curves = []
