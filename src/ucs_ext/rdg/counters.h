@@ -1,0 +1,64 @@
+/**
+ * Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+ */
+
+#ifndef RDG_COUNTERS_H_
+#define RDG_COUNTERS_H_
+
+#include <ucs/sys/compiler_def.h>
+
+#include <stdint.h>
+
+BEGIN_C_DECLS
+
+/* clang-format off */
+#define RDG_FOREACH_COUNTER(_) \
+    _(TX_PACKETS,      tx_packets) \
+    _(TX_BYTES,        tx_bytes) \
+    _(TX_ACKS,         tx_acks)         /* Packets that only acknowledge */ \
+    _(TX_PROBES,       tx_probes)       /* Packets that only ask for an ack */ \
+    _(RX_PACKETS,      rx_packets) \
+    _(RX_BYTES,        rx_bytes) \
+    _(RESENT_GAP,      resent_gap)      /* Later packets were acknowledged */ \
+    _(RESENT_TIME,     resent_time)     /* Overdue behind an acknowledged one */ \
+    _(RESENT_TAIL,     resent_tail)     /* Nothing at all was acknowledged */ \
+    _(SPURIOUS,        spurious)        /* A packet given up for lost arrived */ \
+    _(DUPLICATES,      duplicates) \
+    _(DROP_MALFORMED,  drop_malformed) \
+    _(DROP_VERSION,    drop_version) \
+    _(DROP_FOREIGN,    drop_foreign)    /* Neither our token nor a live id */ \
+    _(DROP_STALE,      drop_stale)      /* Outside its connection's windows */ \
+    _(DROP_CHECKSUM,   drop_checksum) \
+    _(DROP_MEMORY,     drop_memory)     /* No room to hold it */ \
+    _(DROP_PEER_LIMIT, drop_peer_limit) \
+    _(CREDIT_STALLS,   credit_stalls) \
+    _(RMA_SERVED,      rma_served) \
+    _(RMA_REFUSED,     rma_refused) \
+    _(PEERS_FAILED,    peers_failed)
+/* clang-format on */
+
+#define RDG_COUNTER_ENUM(_id, _name) RDG_COUNTER_##_id,
+
+typedef enum {
+    RDG_FOREACH_COUNTER(RDG_COUNTER_ENUM) RDG_COUNTER_LAST
+} rdg_counter_t;
+
+
+/* The few that each connection keeps, even while it is idle */
+typedef struct {
+    uint64_t tx_packets;
+    uint64_t tx_bytes;
+    uint64_t rx_packets;
+    uint64_t rx_bytes;
+    uint32_t resent[3]; /* By cause, from RDG_COUNTER_RESENT_GAP on */
+    uint32_t duplicates;
+    uint32_t drops;
+    uint32_t credit_stalls;
+} rdg_peer_counters_t;
+
+
+extern const char *const rdg_counter_names[RDG_COUNTER_LAST];
+
+END_C_DECLS
+
+#endif

@@ -1,0 +1,322 @@
+/**
+ * Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+ */
+
+#ifndef RDG_H_
+#define RDG_H_
+
+/*
+ * The reliable datagram engine. It is given packets and the time, and gives
+ * back packets, deliveries and its next deadline. The caller serializes all
+ * calls on one engine. docs/protocol.md describes what it does.
+ */
+
+#include "counters.h"
+#include "io.h"
+#include "region.h"
+
+BEGIN_C_DECLS
+
+#define RDG_MAX_AM_ID 31
+#define RDG_MAX_AM    (65 * 1024)
+#define RDG_MAX_COPY  (8 * 1024 + 64) /* For the prepare and commit calls */
+#define RDG_MAX_RMA   (4 * 1024 * 1024)
+#define RDG_MAX_IOV   8
+
+
+typedef struct rdg_engine rdg_engine_t;
+typedef struct rdg_conn rdg_conn_t;
+
+
+/* Why an endpoint failed */
+typedef enum {
+    RDG_FAULT_NONE,
+    RDG_FAULT_NEVER_HEARD, /* Timeouts: nothing ever came from the peer, */
+    RDG_FAULT_SILENT,      /* nothing comes any more, */
+    RDG_FAULT_ONE_WAY,     /* it sends but does not hear us, */
+    RDG_FAULT_DATA_LOST,   /* or it hears probes but no data */
+    RDG_FAULT_NO_LISTENER, /* The network says that its port is closed */
+    RDG_FAULT_CLOSED,      /* It closed its engine */
+    RDG_FAULT_RESET,       /* It gave up on this connection */
+    RDG_FAULT_PROTOCOL,
+    RDG_FAULT_NO_MEMORY,
+    RDG_FAULT_BAD_KEY, /* It refused an operation of this endpoint */
+    RDG_FAULT_BAD_RANGE,
+    RDG_FAULT_BAD_ACCESS,
+    RDG_FAULT_BAD_ALIGNMENT,
+    RDG_FAULT_INVALIDATED /* By rdg_ep_fail() */
+} rdg_fault_t;
+
+
+/* These values are on the wire. */
+typedef enum {
+    RDG_ATOMIC_ADD,
+    RDG_ATOMIC_AND,
+    RDG_ATOMIC_OR,
+    RDG_ATOMIC_XOR,
+    RDG_ATOMIC_SWAP,
+    RDG_ATOMIC_CSWAP,
+    RDG_ATOMIC_LAST
+} rdg_atomic_op_t;
+
+
+/* A sender on a connection. Its owner allocates it; the fields are private. */
+typedef struct {
+    rdg_conn_t *conn;
+    ucs_list_link_t conn_link;
+    ucs_list_link_t engine_link; /* Among the busy, or the failed */
+    uint64_t am_end;             /* Where its last message ends */
+    uint64_t write_end;          /* Where its last put or posted atomic ends */
+    uint32_t id;
+    uint32_t num_ops; /* Whose completion has not been called yet */
+    uint32_t fence;   /* The engine's fence count at its last read */
+    uint16_t num_reads;
+    uint8_t fault;
+    uint8_t flags;
+} rdg_ep_t;
+
+
+typedef struct {
+    void *buffer;
+    size_t length;
+    void *memh; /* Passed on to the back end; may be NULL */
+} rdg_iov_t;
+
+
+typedef struct {
+    uint64_t address;
+    uint64_t key;
+} rdg_remote_t;
+
+
+typedef void (*rdg_unpack_t)(void *arg, const void *data, size_t length);
+
+
+typedef struct {
+    /* These four may be called from any entry point, and must not call the
+     * engine, but for rdg_engine_set_time(). */
+
+    /* Returns how many packets it took; the rest are offered again later. */
+    unsigned (*send)(void *arg, rdg_peer_t *peer, const rdg_burst_t *burst);
+    /* Ends a run of sends. */
+    void (*kick)(void *arg);
+    /* Returns when the device no longer reads any element that had a memh. */
+    void (*drain)(void *arg);
+    /* Releases peer->path. */
+    void (*forget)(void *arg, rdg_peer_t *peer);
+
+    /* The rest run only in a foreground round, or inside rdg_ep_cancel(). They
+     * may post operations, and open and close endpoints. */
+
+    /* If @a owned, it may keep @a data for rdg_am_release() by saying true. */
+    bool (*deliver)(void *arg, unsigned id, void *data, size_t length,
+                    bool owned);
+    void (*complete)(void *arg, void *comp, ucs_status_t status);
+    /* An endpoint that was told UCS_ERR_NO_RESOURCE may try again. */
+    void (*resume)(void *arg, rdg_ep_t *ep);
+    /* Once for an endpoint, after its completions. */
+    void (*failed)(void *arg, rdg_ep_t *ep, rdg_fault_t fault);
+    /* The path to @a peer takes smaller packets than both ends can send. */
+    void (*narrowed)(void *arg, const rdg_peer_t *peer, unsigned expected,
+                     unsigned found);
+} rdg_callbacks_t;
+
+
+typedef struct {
+    const rdg_callbacks_t *callbacks;
+    void *arg;
+    rdg_regions_t *regions;
+    uint64_t token; /* Random; whoever knows it may connect */
+    uint64_t seed;  /* Random; the source of connection ids */
+    rdg_time_t timeout;
+    unsigned max_packet;  /* The device's limit */
+    unsigned safe_packet; /* What nearly every path takes */
+    unsigned min_packet;  /* The last resort */
+    unsigned max_burst;   /* Bytes in one burst */
+    unsigned rx_packets;  /* How many full packets can wait to be received */
+    unsigned max_peers;
+    size_t max_rx_memory; /* For data that cannot be delivered yet */
+    size_t max_cached;    /* Free buffers kept for reuse, in bytes */
+    /* An owned message has this much room before it, and its address plus
+     * am_align_offset is a multiple of am_alignment. With an alignment above 1,
+     * every message is owned. */
+    size_t am_headroom;
+    size_t am_alignment;
+    size_t am_align_offset;
+    bool checksum;
+} rdg_config_t;
+
+
+typedef enum {
+    RDG_ROUND_FOREGROUND,
+    RDG_ROUND_BACKGROUND, /* Acknowledges, resends and serves RMA only */
+    RDG_ROUND_SIGNAL      /* Likewise, and keeps away from malloc and free */
+} rdg_round_t;
+
+
+/* What background rounds have seen since the last foreground one */
+enum {
+    RDG_NEWS_RECEIVED = UCS_BIT(0),
+    RDG_NEWS_ACKED    = UCS_BIT(1),
+    RDG_NEWS_CALLBACK = UCS_BIT(2) /* A foreground round has a call to make */
+};
+
+
+/* What a connection that has something to send is waiting for */
+typedef enum {
+    RDG_WAIT_NONE,
+    RDG_WAIT_HANDSHAKE,
+    RDG_WAIT_ACK,
+    RDG_WAIT_CREDIT,     /* The peer's application takes no messages */
+    RDG_WAIT_APPLICATION /* Ours takes none */
+} rdg_wait_t;
+
+
+typedef struct {
+    const rdg_peer_t *peer;
+    const rdg_peer_counters_t *counters;
+    rdg_wait_t wait;
+    rdg_time_t waited; /* Since the oldest unanswered packet first left */
+    rdg_time_t rtt;
+    unsigned window; /* Packets */
+    unsigned packet_size;
+    unsigned num_eps;
+    bool established;
+    bool dead;
+} rdg_peer_info_t;
+
+
+ucs_status_t rdg_engine_create(const rdg_config_t *config, rdg_time_t now,
+                               rdg_engine_t **engine_p);
+
+/* Tells every peer that we are gone. Its endpoints must have been closed. */
+void rdg_engine_shutdown(rdg_engine_t *engine);
+
+/* Sends nothing. */
+void rdg_engine_destroy(rdg_engine_t *engine);
+
+void rdg_engine_set_time(rdg_engine_t *engine, rdg_time_t now);
+
+/* A round is: begin, any number of inputs, end. Rounds do not nest. */
+void rdg_engine_begin(rdg_engine_t *engine, rdg_round_t round, rdg_time_t now);
+
+/* Takes one or more packets laid end to end. @a source has RDG_ADDRESS_SIZE
+ * bytes. Messages are delivered in place, so @a data must be writable. */
+void rdg_engine_input(rdg_engine_t *engine, void *data, size_t length,
+                      const void *source);
+
+/* The network has returned the start of one of our packets with @a error. If
+ * @a closed, nothing listens at the other end. */
+void rdg_engine_bounce(rdg_engine_t *engine, const void *data, size_t length,
+                       int error, bool closed);
+
+/* Returns how many packets of data and callbacks the round has handled. */
+unsigned rdg_engine_end(rdg_engine_t *engine);
+
+/* When a round is next due, if no packet arrives */
+rdg_time_t rdg_engine_deadline(const rdg_engine_t *engine);
+
+/* Whether a peer or a message is kept waiting until the next round */
+bool rdg_engine_is_holding(const rdg_engine_t *engine);
+
+unsigned rdg_engine_news(const rdg_engine_t *engine);
+
+/* Bytes that live connections have yet to get acknowledged. Visits them all. */
+uint64_t rdg_engine_unacked(const rdg_engine_t *engine);
+
+/* As rdg_ep_flush() for every endpoint. @a comp is completed *count_p times. */
+ucs_status_t rdg_engine_flush(rdg_engine_t *engine, void *comp,
+                              unsigned *count_p);
+
+void rdg_engine_fence(rdg_engine_t *engine);
+
+/* Indexed by rdg_counter_t */
+const uint64_t *rdg_engine_counters(const rdg_engine_t *engine);
+
+size_t rdg_engine_memory(const rdg_engine_t *engine);
+
+unsigned rdg_engine_num_peers(const rdg_engine_t *engine);
+
+/* Describes the next connection. Start with *cursor at 0; false at the end. */
+bool rdg_engine_next_peer(const rdg_engine_t *engine, unsigned *cursor,
+                          rdg_peer_info_t *info);
+
+
+/* Sends nothing. @a max_packet is the peer's limit, or the route's. */
+ucs_status_t rdg_ep_open(rdg_engine_t *engine, rdg_ep_t *ep, const void *address,
+                         uint64_t token, unsigned max_packet);
+
+/* Cancels. What was posted is still delivered if the peer lives. */
+void rdg_ep_close(rdg_ep_t *ep);
+
+/* Calls the completions now, and lets go of the caller's buffers. */
+void rdg_ep_cancel(rdg_ep_t *ep);
+
+/* Fails the endpoint at the next foreground round. */
+void rdg_ep_fail(rdg_ep_t *ep, rdg_fault_t fault);
+
+/* The error that has been reported for it, or UCS_OK */
+ucs_status_t rdg_ep_status(const rdg_ep_t *ep);
+
+const rdg_peer_t *rdg_ep_peer(const rdg_ep_t *ep);
+
+/* Whether an operation of any kind would be accepted */
+bool rdg_ep_is_ready(const rdg_ep_t *ep);
+
+/* UCS_OK if all its messages have arrived and its RMA has taken effect. Else
+ * UCS_INPROGRESS, and @a comp, unless NULL, completes when that is so. */
+ucs_status_t rdg_ep_flush(rdg_ep_t *ep, void *comp);
+
+/* Later writes do not pass earlier reads. All else is ordered anyway. */
+void rdg_ep_fence(rdg_ep_t *ep);
+
+/* Makes the peer answer, or the endpoint fail. Returns as a flush does. */
+ucs_status_t rdg_ep_check(rdg_ep_t *ep, void *comp);
+
+/*
+ * The calls below only queue. After one has succeeded, ask rdg_ep_needs_push(),
+ * and if so call rdg_ep_push(). So a message that joins a batch costs no look
+ * at the clock. Each may return UCS_ERR_NO_RESOURCE, and those that take a
+ * completion return UCS_INPROGRESS.
+ */
+bool rdg_ep_needs_push(const rdg_ep_t *ep);
+
+void rdg_ep_push(rdg_ep_t *ep, rdg_time_t now);
+
+/* Gives room for a message. No other call may come before the commit. */
+ucs_status_t rdg_am_prepare(rdg_ep_t *ep, size_t max_length, void **payload_p);
+
+void rdg_am_commit(rdg_ep_t *ep, unsigned id, size_t length);
+
+ucs_status_t rdg_am_zcopy(rdg_ep_t *ep, unsigned id, const void *header,
+                          size_t header_length, const rdg_iov_t *iov,
+                          unsigned iovcnt, void *comp);
+
+void rdg_am_release(rdg_engine_t *engine, void *data);
+
+ucs_status_t rdg_put_prepare(rdg_ep_t *ep, size_t max_length, void **payload_p);
+
+void rdg_put_commit(rdg_ep_t *ep, rdg_remote_t remote, size_t length);
+
+ucs_status_t rdg_put_zcopy(rdg_ep_t *ep, rdg_remote_t remote,
+                           const rdg_iov_t *iov, unsigned iovcnt, void *comp);
+
+ucs_status_t rdg_get_zcopy(rdg_ep_t *ep, rdg_remote_t remote,
+                           const rdg_iov_t *iov, unsigned iovcnt, void *comp);
+
+ucs_status_t rdg_get_bcopy(rdg_ep_t *ep, rdg_remote_t remote, size_t length,
+                           rdg_unpack_t unpack, void *arg, void *comp);
+
+/* @a size is 4 or 8. With no @a result it is only posted, and gives UCS_OK. */
+ucs_status_t rdg_atomic(rdg_ep_t *ep, rdg_remote_t remote, rdg_atomic_op_t op,
+                        unsigned size, uint64_t value, uint64_t compare,
+                        void *result, void *comp);
+
+ucs_status_t rdg_fault_status(rdg_fault_t fault);
+
+/* Describes the first packet in @a data, for a trace. */
+void rdg_packet_str(const void *data, size_t length, char *text, size_t max);
+
+END_C_DECLS
+
+#endif

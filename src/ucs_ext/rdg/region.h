@@ -1,0 +1,97 @@
+/**
+ * Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+ */
+
+#ifndef RDG_REGION_H_
+#define RDG_REGION_H_
+
+/*
+ * The memory that peers may access, by key. One table serves many engines on
+ * many threads. An engine touches a region only under the table's read lock, so
+ * a removal waits for no engine, and none has to take another's lock.
+ */
+
+#include <ucs/datastruct/list.h>
+#include <ucs/type/status.h>
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+BEGIN_C_DECLS
+
+enum {
+    RDG_ACCESS_PUT    = UCS_BIT(0),
+    RDG_ACCESS_GET    = UCS_BIT(1),
+    RDG_ACCESS_ATOMIC = UCS_BIT(2)
+};
+
+
+typedef struct rdg_regions rdg_regions_t;
+
+
+typedef struct {
+    uint64_t key;
+    uintptr_t address;
+    size_t length;
+    unsigned access;
+    unsigned num_loans; /* Atomic: engines change it under the read lock */
+} rdg_region_t;
+
+
+/* Bytes that wait in a send queue. If they lie in a region that is removed,
+ * the remover moves them to a copy. */
+typedef struct {
+    const uint8_t *data; /* NULL if that copy could not be made */
+    uint32_t length;
+    uint32_t done; /* A prefix that will not be read again */
+    void *copy;    /* A block of the pool, for the engine to free */
+    rdg_region_t *region;
+    ucs_list_link_t link;
+} rdg_loan_t;
+
+
+/* One engine's loans. That engine changes the list under the read lock. */
+typedef struct {
+    ucs_list_link_t loans;
+    ucs_list_link_t link;
+} rdg_borrower_t;
+
+
+ucs_status_t rdg_regions_create(rdg_regions_t **regions_p);
+
+void rdg_regions_destroy(rdg_regions_t *regions);
+
+/* The caller fills and owns @a region. A key that is taken gives
+ * UCS_ERR_ALREADY_EXISTS. */
+ucs_status_t rdg_regions_add(rdg_regions_t *regions, rdg_region_t *region);
+
+/* Once this returns, no engine reads or writes the region's memory. */
+void rdg_regions_remove(rdg_regions_t *regions, rdg_region_t *region);
+
+void rdg_regions_attach(rdg_regions_t *regions, rdg_borrower_t *borrower);
+
+void rdg_regions_detach(rdg_regions_t *regions, rdg_borrower_t *borrower);
+
+/* The read lock, which is recursive. A signal handler must get it with
+ * trylock before it enters an engine: it may have interrupted a writer. */
+void rdg_regions_lock(rdg_regions_t *regions);
+
+bool rdg_regions_trylock(rdg_regions_t *regions);
+
+void rdg_regions_unlock(rdg_regions_t *regions);
+
+/* The next three need the read lock. */
+rdg_region_t *rdg_regions_find(rdg_regions_t *regions, uint64_t key);
+
+void rdg_loan_begin(rdg_loan_t *loan, rdg_region_t *region,
+                    rdg_borrower_t *borrower);
+
+void rdg_loan_end(rdg_loan_t *loan);
+
+/* Moves the bytes that are still needed to a copy, and tells if that worked. */
+bool rdg_loan_copy(rdg_loan_t *loan);
+
+END_C_DECLS
+
+#endif

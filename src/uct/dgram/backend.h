@@ -1,0 +1,111 @@
+/**
+ * Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+ */
+
+#ifndef UCT_DGRAM_BACKEND_H_
+#define UCT_DGRAM_BACKEND_H_
+
+/*
+ * A back end moves datagrams and nothing else. It may lose, repeat or reorder
+ * them. Every operation is called with the worker's async lock held, from the
+ * application's thread or from async progress.
+ */
+
+#include <ucs_ext/rdg/rdg.h>
+
+#include <ucs/debug/log.h>
+
+BEGIN_C_DECLS
+
+#define UCT_DGRAM_MAX_FDS 8
+
+/* Room for the text of an address */
+#define UCT_DGRAM_ADDRESS_STR_MAX 96
+
+
+typedef struct uct_dgram_backend uct_dgram_backend_t;
+
+
+typedef struct {
+    /**
+     * Queues packets and returns how many it took. It takes fewer only while
+     * its queue is full. What it cannot send for another reason, such as an
+     * address that is not resolved yet, it keeps or drops, and counts as taken;
+     * an errno in peer->error then explains a later timeout to the user.
+     */
+    unsigned (*send)(uct_dgram_backend_t *backend, rdg_peer_t *peer,
+                     const rdg_burst_t *burst);
+
+    /* Starts what is queued: one doorbell or system call for a run of sends */
+    void (*kick)(uct_dgram_backend_t *backend);
+
+    /**
+     * Reaps finished sends, and passes a bounded number of datagrams to
+     * uct_dgram_backend_input(), which may call send, kick, drain and forget.
+     * Unless @a thorough, it may skip a source that has been quiet.
+     *
+     * @return How many it passed.
+     */
+    unsigned (*receive)(uct_dgram_backend_t *backend, rdg_time_t now,
+                        bool thorough);
+
+    /* Makes the next datagram turn one of the fds readable, and clears their
+     * old events. UCS_ERR_BUSY if one may be waiting already. NULL if the fds
+     * are readable just while there is something to receive. */
+    ucs_status_t (*arm)(uct_dgram_backend_t *backend);
+
+    /* Waits until the device has read every element that had a memh. NULL if
+     * send always copies. */
+    void (*drain)(uct_dgram_backend_t *backend);
+
+    /* Releases peer->path. NULL if it never sets one. */
+    void (*forget)(uct_dgram_backend_t *backend, rdg_peer_t *peer);
+
+    /* Prints the address in an rdg_peer_t. */
+    void (*address_str)(const uct_dgram_backend_t *backend, const void *address,
+                        char *text, size_t max);
+
+    void (*destroy)(uct_dgram_backend_t *backend);
+} uct_dgram_backend_ops_t;
+
+
+struct uct_dgram_backend {
+    const uct_dgram_backend_ops_t *ops;
+    const char *name;
+    rdg_engine_t *engine; /* Set by the iface before the first receive */
+
+    /* Fixed once the back end is created; rdg_config_t explains the first five */
+    unsigned max_packet;
+    unsigned safe_packet;
+    unsigned min_packet;
+    unsigned max_burst;
+    unsigned rx_packets;
+    int fds[UCT_DGRAM_MAX_FDS];
+    unsigned num_fds;
+    bool polled; /* Some datagrams arrive with no event on any of the fds */
+
+    /* Set by the back end while it has work that no event will announce, such
+     * as packets that it could not start. Then receive is called soon. */
+    bool unfinished;
+};
+
+
+void uct_dgram_backend_trace(const uct_dgram_backend_t *backend,
+                             const char *direction, const void *address,
+                             const void *data, size_t length);
+
+/* @a data holds one datagram, or several from one source laid end to end.
+ * @a source has the form of the address in an rdg_peer_t, and its full size. */
+static inline void uct_dgram_backend_input(uct_dgram_backend_t *backend,
+                                           void *data, size_t length,
+                                           const void *source)
+{
+    if (ucs_log_is_enabled(UCS_LOG_LEVEL_TRACE_DATA)) {
+        uct_dgram_backend_trace(backend, "RX", source, data, length);
+    }
+    rdg_engine_input(backend->engine, data, length, source);
+}
+
+END_C_DECLS
+
+#endif
