@@ -103,11 +103,6 @@ void uct_sockcm_parser_cleanup(uct_sockcm_parser_t *parser);
 /* What the peer did, for a result that is an error. */
 const char *uct_sockcm_parse_string(uct_sockcm_parse_t result);
 
-static inline bool uct_sockcm_parser_is_idle(const uct_sockcm_parser_t *parser)
-{
-    return parser->offset == 0;
-}
-
 END_C_DECLS
 
 #endif

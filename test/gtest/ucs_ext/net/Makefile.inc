@@ -1,0 +1,6 @@
+
+check_PROGRAMS += test/gtest/ucs_ext/net/test_stream
+TESTS          += test/gtest/ucs_ext/net/test_stream
+
+test_gtest_ucs_ext_net_test_stream_LDADD   = src/ucs_ext/net/libnet.la $(GTEST_LINK)
+test_gtest_ucs_ext_net_test_stream_SOURCES = test/gtest/ucs_ext/net/test_stream.cc
