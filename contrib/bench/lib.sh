@@ -174,7 +174,7 @@ attempt() {
     ! "$@" || return 0
 
     given_up[$point]=1
-    [[ $candidate != usnic_ud* ]] || ours_failed=1
+    [[ $candidate != usnic_ud* && $candidate != sockcm ]] || ours_failed=1
     record failed runs 1
     printf '  failed: %s (see failures.log)\n' "$point" >&2
     {

@@ -42,14 +42,12 @@ static inline uct_worker_h node_worker(void)
 }
 
 /* A transport's component is named like it, up to an underscore. */
-static inline uct_md_h node_md(const char *transport)
+static inline uct_component_h node_component(const char *transport)
 {
     size_t length = strcspn(transport, "_");
     uct_component_attr_t attr;
-    uct_component_h *components;
-    uct_md_config_t *config;
+    uct_component_h *components, component;
     unsigned count, i;
-    uct_md_h md;
 
     check(uct_query_components(&components, &count), "components");
     for (i = 0; i < count; ++i) {
@@ -57,16 +55,27 @@ static inline uct_md_h node_md(const char *transport)
         check(uct_component_query(components[i], &attr), "component");
         if ((strlen(attr.name) == length) &&
             (strncmp(attr.name, transport, length) == 0)) {
-            check(uct_md_config_read(components[i], NULL, NULL, &config),
-                  "settings");
-            check(uct_md_open(components[i], attr.name, config, &md), "md");
-            uct_config_release(config);
+            component = components[i];
             uct_release_component_list(components);
-            return md;
+            return component;
         }
     }
 
     errx(1, "no component has the transport %s", transport);
+}
+
+static inline uct_md_h node_md(const char *transport)
+{
+    uct_component_attr_t attr = {.field_mask = UCT_COMPONENT_ATTR_FIELD_NAME};
+    uct_component_h component = node_component(transport);
+    uct_md_config_t *config;
+    uct_md_h md;
+
+    check(uct_component_query(component, &attr), "component");
+    check(uct_md_config_read(component, NULL, NULL, &config), "settings");
+    check(uct_md_open(component, attr.name, config, &md), "md");
+    uct_config_release(config);
+    return md;
 }
 
 /* Fills in the address. The handler takes the messages of NODE_AM_ID. */
