@@ -56,7 +56,8 @@ summarize() {
 sanitized() {
     local -x ASAN_OPTIONS=detect_stack_use_after_return=1:${ASAN_OPTIONS:-}
     local -x UBSAN_OPTIONS=print_stacktrace=1:${UBSAN_OPTIONS:-}
-    local -x TSAN_OPTIONS=suppressions=$FABRICS_TOP/test/unit/tsan.supp:${TSAN_OPTIONS:-}
+    local -x TSAN_OPTIONS=halt_on_error=1:${TSAN_OPTIONS:-}
+    TSAN_OPTIONS+=:suppressions=$FABRICS_TOP/test/unit/tsan.supp
     if setarch -R true 2>/dev/null; then
         setarch -R "$@"
     else
