@@ -104,6 +104,8 @@ class Pass:
             results.append(result)
             if result.verdict == Verdict.FAILED:
                 self.fail(f"{result.test}: {result.reason}", result.output)
+            elif result.seconds >= 5:
+                print(f"slow  {result.test} ({result.seconds:.0f} s)")
         return results
 
     def run_suite(self, suite: str, tests: list[Test]) -> None:
@@ -114,9 +116,6 @@ class Pass:
         if passed:
             print(f"ok    {suite}: {len(passed)} of {len(tests)} "
                   f"({sum(result.seconds for result in passed):.1f} s)")
-        for result in passed:
-            if result.seconds >= 5:
-                print(f"      slow: {result.test} ({result.seconds:.0f} s)")
         for reason, count in skips.items():
             print(f"skip  {suite}: {count} of {len(tests)}: {reason}")
         self.totals.update({Verdict.PASSED: len(passed), Verdict.SKIPPED: skips.total()})

@@ -34,8 +34,9 @@ class Flags:
     def __init__(self, tree: Path) -> None:
         self.tree = tree
         self.commands: dict[Path, list[str]] = {}
-        plan = output_of(["make", "-n", "-k", "V=1", "-o", "Makefile", "check-am",
-                          "MAKE=true"], tree)
+        targets = self.evaluate("all-am $(check_PROGRAMS) $(check_LTLIBRARIES)")
+        plan = output_of(["make", "-n", "-k", "V=1", "-o", "Makefile", "MAKE=true",
+                          *targets.split()], tree)
         for line in plan.splitlines():
             match = re.match(r"(?:.*--mode=compile)?(.*) -c -o \S+ .*?(\S+\.cc?)$",
                              line)
@@ -43,10 +44,12 @@ class Flags:
                 # The name of the source may be behind a shell test for VPATH.
                 name = match[2].rpartition("`")[2]
                 self.commands[(TOP / name).resolve()] = self.expand(match[1])
-        self.fallback = self.expand(output_of(
-            ["make", "-s", "-o", "Makefile", "--eval",
-             "flags: ; @: $(info $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS))",
-             "flags"], tree))
+        self.fallback = self.expand(
+            self.evaluate("$(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS)"))
+
+    def evaluate(self, text: str) -> str:
+        return output_of(["make", "-s", "-o", "Makefile", "--eval",
+                          f"print-value: ; @: $(info {text})", "print-value"], self.tree)
 
     def expand(self, words: str) -> list[str]:
         if "`" not in words:
