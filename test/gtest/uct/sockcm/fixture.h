@@ -82,6 +82,7 @@ public:
     uct_cm_h cm                = nullptr;
     uct_listener_h listener    = nullptr;
     ucs_status_t open_status;
+    bool packs = false; /* Dial with a pack callback, which fails on no data */
     ucsx_sockaddr_t bound = {};
     std::deque<request> requests;
     std::function<void()> on_request;

@@ -241,6 +241,24 @@ TEST_F(sockcm, disconnect_inside_each_callback)
     expect(other, {"notify", "disconnect"});
 }
 
+TEST_F(sockcm, the_pack_callback_succeeds_fails_or_destroys)
+{
+    node &server = new_server(), &dialer = new_node();
+
+    dialer.packs       = true;
+    endpoint &good     = dialer.dial(server.bound, "ping");
+    endpoint &failing  = dialer.dial(server.bound);
+    endpoint &destroys = dialer.dial(server.bound, "never");
+
+    destroys.on["pack"] = [&] { destroys.destroy(); };
+    EXPECT_EQ("ping", accept(server).received);
+    expect(good, {"pack", "connect"});
+    expect(failing, {"pack", event("connect", UCS_ERR_CANCELED)});
+    expect(destroys, {"pack"});
+    EXPECT_EQ("lo", good.device);
+    EXPECT_TRUE(server.requests.empty());
+}
+
 TEST_F(sockcm, a_callback_destroys_other_ready_endpoints)
 {
     node &server = new_server(), &dialer = new_node();
