@@ -5,7 +5,8 @@
 #ifndef UCT_COMPAT_CM_H_
 #define UCT_COMPAT_CM_H_
 
-#include <ucs/sys/stubs.h>
+#include "compat_md.h"
+
 #include <uct/base/uct_cm.h>
 
 #include <string.h>
@@ -45,49 +46,18 @@ uct_compat_cm_ops_init(uct_iface_ops_t *ops,
 #endif
 }
 
-/* The query of a memory domain that handles addresses and no memory. */
+/* Describes a memory domain that handles addresses and no memory. */
+static inline void uct_compat_cm_md_attr_fill(uct_compat_md_attr_t *attr)
+{
+    uct_compat_md_attr_fill(attr, UCT_MD_FLAG_SOCKADDR, 0,
+                            ucs_linear_func_make(0, 0));
 #if UCT_API >= UCT_VERSION(1, 14)
-static inline ucs_status_t
-uct_compat_cm_md_query(uct_md_h md, uct_md_attr_v2_t *attr)
-{
-    *attr = (uct_md_attr_v2_t){.field_mask = attr->field_mask,
-                               .flags      = UCT_MD_FLAG_SOCKADDR};
-#if UCT_API >= UCT_VERSION(1, 17)
-    uct_md_base_md_query(attr);
-    attr->flags = UCT_MD_FLAG_SOCKADDR;
-#endif
+    attr->max_reg         = 0;
+    attr->reg_mem_types   = 0;
+    attr->cache_mem_types = 0;
 #else
-static inline ucs_status_t
-uct_compat_cm_md_query(uct_md_h md, uct_md_attr_t *attr)
-{
-    *attr = (uct_md_attr_t){.cap.flags = UCT_MD_FLAG_SOCKADDR};
-#endif
-    memset(&attr->local_cpus, 0xff, sizeof(attr->local_cpus));
-    return UCS_OK;
-}
-
-/* Later releases never ask a memory domain about an address. */
-static inline void uct_compat_cm_md_ops_init(
-        uct_md_ops_t *ops,
-        int (*is_accessible)(uct_md_h md, const ucs_sock_addr_t *sockaddr,
-                             uct_sockaddr_accessibility_t mode))
-{
-    uct_compat_cm_fill_unsupported(ops, sizeof(*ops));
-    ops->query = uct_compat_cm_md_query;
-#if UCT_API < UCT_VERSION(1, 16)
-    ops->is_sockaddr_accessible = is_accessible;
-#endif
-}
-
-/* The operations of a component that has no remote keys. */
-static inline void uct_compat_cm_component_init(uct_component_t *component)
-{
-    component->rkey_unpack  = (void *)ucs_empty_function_return_unsupported;
-    component->rkey_ptr     = (void *)ucs_empty_function_return_unsupported;
-    component->rkey_release = (void *)ucs_empty_function_return_success;
-    component->md_vfs_init  = (void *)ucs_empty_function;
-#if UCT_API >= UCT_VERSION(1, 16)
-    component->rkey_compare = (void *)ucs_empty_function_return_unsupported;
+    attr->cap.max_reg       = 0;
+    attr->cap.reg_mem_types = 0;
 #endif
 }
 

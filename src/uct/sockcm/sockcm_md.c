@@ -8,15 +8,9 @@
 #include <uct/compat/compat_cm.h>
 
 
-typedef struct uct_sockcm_md {
-    uct_md_t super;
-    uct_md_ops_t ops;
-} uct_sockcm_md_t;
-
-
-static int uct_sockcm_md_is_accessible(uct_md_h md,
-                                       const ucs_sock_addr_t *sockaddr,
-                                       uct_sockaddr_accessibility_t mode)
+static UCS_V_UNUSED int
+uct_sockcm_md_is_accessible(uct_md_h md, const ucs_sock_addr_t *sockaddr,
+                            uct_sockaddr_accessibility_t mode)
 {
     return uct_sockcm_addr_is_accessible(sockaddr, mode);
 }
@@ -30,19 +24,15 @@ static ucs_status_t
 uct_sockcm_md_open(uct_component_t *component, const char *md_name,
                    const uct_md_config_t *config, uct_md_h *md_p)
 {
-    uct_sockcm_md_t *md = ucs_malloc(sizeof(*md), "sockcm_md");
+    uct_md_t *md = ucs_malloc(sizeof(*md), "sockcm_md");
 
     if (md == NULL) {
         ucs_error("sockcm: failed to allocate a memory domain");
         return UCS_ERR_NO_MEMORY;
     }
 
-    uct_compat_cm_md_ops_init(&md->ops, uct_sockcm_md_is_accessible);
-    md->ops.close       = uct_sockcm_md_close;
-    md->super.ops       = &md->ops;
-    md->super.component = component;
-
-    *md_p = &md->super;
+    *md   = (uct_md_t){.ops = &uct_sockcm_md_ops, .component = component};
+    *md_p = md;
     return UCS_OK;
 }
 
@@ -50,17 +40,20 @@ static uct_component_t uct_sockcm_component = {
         .name               = "sockcm",
         .query_md_resources = uct_md_query_single_md_resource,
         .md_open            = uct_sockcm_md_open,
-        .cm_open            = UCS_CLASS_NEW_FUNC_NAME(uct_sockcm_t),
-        .md_config          = {.name   = "Socket address memory domain",
-                               .prefix = "SOCKCM_",
-                               .table  = uct_md_config_table,
-                               .size   = sizeof(uct_md_config_t)},
-        .cm_config          = {.name   = "Socket connection manager",
-                               .prefix = "SOCKCM_",
-                               .table  = uct_sockcm_config_table,
-                               .size   = sizeof(uct_sockcm_config_t)},
-        .tl_list = UCT_COMPONENT_TL_LIST_INITIALIZER(&uct_sockcm_component),
-        .flags   = UCT_COMPONENT_FLAG_CM};
+        .rkey_unpack = UCT_COMPAT_UNSUPPORTED(uct_component_rkey_unpack_func_t),
+        .rkey_release = UCT_COMPAT_UNSUPPORTED(
+                uct_component_rkey_release_func_t),
+        UCT_COMPAT_COMPONENT_OPS,
+        .md_config = {.name   = "Socket address memory domain",
+                      .prefix = "SOCKCM_",
+                      .table  = uct_md_config_table,
+                      .size   = sizeof(uct_md_config_t)},
+        .cm_config = {.name   = "Socket connection manager",
+                      .prefix = "SOCKCM_",
+                      .table  = uct_sockcm_config_table,
+                      .size   = sizeof(uct_sockcm_config_t)},
+        .tl_list   = UCT_COMPONENT_TL_LIST_INITIALIZER(&uct_sockcm_component),
+        .flags     = UCT_COMPONENT_FLAG_CM};
 
 /* Never undone, as the module is never unloaded. */
 UCS_STATIC_INIT
@@ -74,6 +67,6 @@ UCS_STATIC_INIT
         }
     }
 
-    uct_compat_cm_component_init(&uct_sockcm_component);
+    uct_sockcm_component.cm_open = UCS_CLASS_NEW_FUNC_NAME(uct_sockcm_t);
     uct_component_register(&uct_sockcm_component);
 }

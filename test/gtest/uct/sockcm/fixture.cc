@@ -67,14 +67,16 @@ ucs_status_t resolve_cb(void *arg, const uct_cm_ep_resolve_args_t *args)
                                                    UCS_OK;
 }
 
-ssize_t pack_cb(void *arg, const uct_cm_ep_priv_data_pack_args_t *args, void *buffer)
+ssize_t
+pack_cb(void *arg, const uct_cm_ep_priv_data_pack_args_t *args, void *buffer)
 {
     auto self = static_cast<endpoint *>(arg);
 
     self->device = args->dev_name;
     record(self, "pack", UCS_OK);
     self->sends.copy(static_cast<char *>(buffer), self->sends.size());
-    return self->sends.empty() ? (ssize_t)UCS_ERR_CANCELED : (ssize_t)self->sends.size();
+    return self->sends.empty() ? (ssize_t)UCS_ERR_CANCELED :
+                                 (ssize_t)self->sends.size();
 }
 
 void connect_cb(uct_ep_h ep, void *arg,
@@ -299,11 +301,12 @@ endpoint &node::dial(const ucsx_sockaddr_t &where, const std::string &data)
     ucs_sock_addr_t target = {&where.sa, ucsx_sockaddr_size(&where.sa)};
 
     params.field_mask |= UCT_EP_PARAM_FIELD_SOCKADDR |
-                         (packs ? UCT_EP_PARAM_FIELD_SOCKADDR_PACK_CB : UCT_EP_PARAM_FIELD_CM_RESOLVE_CB) |
+                         (packs ? UCT_EP_PARAM_FIELD_SOCKADDR_PACK_CB :
+                                  UCT_EP_PARAM_FIELD_CM_RESOLVE_CB) |
                          UCT_EP_PARAM_FIELD_SOCKADDR_CONNECT_CB_CLIENT;
     params.sockaddr           = &target;
     params.cm_resolve_cb      = resolve_cb;
-    params.sockaddr_pack_cb = pack_cb;
+    params.sockaddr_pack_cb   = pack_cb;
     params.sockaddr_cb_client = connect_cb;
     self.sends                = data;
     EXPECT_EQ(UCS_OK, uct_ep_create(&params, &self.ep));
