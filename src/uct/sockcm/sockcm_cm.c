@@ -51,7 +51,7 @@ ucs_config_field_t uct_sockcm_config_table[] = {
    "ones wait in the backlog, and push out any held for a tenth of TIMEOUT.",
    ucs_offsetof(uct_sockcm_config_t, max_silent), UCS_CONFIG_TYPE_UINT},
 
-  {NULL}
+  {0}
 };
 /* clang-format on */
 

@@ -20,6 +20,23 @@ static void uct_sockcm_md_close(uct_md_h md)
     ucs_free(md);
 }
 
+static ucs_status_t uct_sockcm_md_query(uct_md_h md, uct_compat_md_attr_t *attr)
+{
+    uct_compat_cm_md_attr_fill(attr);
+    return UCS_OK;
+}
+
+static uct_md_ops_t uct_sockcm_md_ops = {
+        .close      = uct_sockcm_md_close,
+        .query      = uct_sockcm_md_query,
+        .mem_alloc  = UCT_COMPAT_UNSUPPORTED(uct_md_mem_alloc_func_t),
+        .mem_advise = UCT_COMPAT_UNSUPPORTED(uct_md_mem_advise_func_t),
+        .mem_reg    = UCT_COMPAT_UNSUPPORTED(uct_md_mem_reg_func_t),
+        .mem_dereg  = UCT_COMPAT_UNSUPPORTED(uct_md_mem_dereg_func_t),
+        .mkey_pack  = UCT_COMPAT_UNSUPPORTED(uct_md_mkey_pack_func_t),
+        UCT_COMPAT_MD_OPS,
+        UCT_COMPAT_MD_SOCKADDR_OP(uct_sockcm_md_is_accessible)};
+
 static ucs_status_t
 uct_sockcm_md_open(uct_component_t *component, const char *md_name,
                    const uct_md_config_t *config, uct_md_h *md_p)

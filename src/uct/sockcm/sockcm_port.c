@@ -27,7 +27,7 @@ static ucs_config_field_t uct_sockcm_port_config_table[] = {
         {"SOCKADDR_TLS_PRIORITY", "", "UCP's list of connection managers",
          ucs_offsetof(uct_sockcm_port_config_t, cms),
          UCS_CONFIG_TYPE_STRING_ARRAY},
-        {NULL}};
+        {0}};
 
 
 static bool uct_sockcm_port_tcp_follows(void)

@@ -7,7 +7,7 @@ PORT=13337
 # What stands before a program's name.
 SOCKCM="UCX_SOCKADDR_TLS_PRIORITY=sockcm ucx_fabrics_run"
 DEFAULT=ucx_fabrics_run
-STOCK=env
+STOCK='env'
 
 # launch on|spawn HOST HOW COMMAND...: with UCX_TLS=$HOSTS_TL unless it is set.
 launch() {
