@@ -11,7 +11,7 @@ use_copy() {
     unset UCX_TLS UCX_SOCKADDR_TLS_PRIORITY UCX_LOG_LEVEL UCX_PLUGIN_PATH "${!UCX_USNIC_@}"
     mkdir -p "$copy/bin"
     cp "$FABRICS_PREFIX/bin/ucx_fabrics_run" "$copy/bin"
-    (cd "$FABRICS_PREFIX" && cp -a --parents lib*/ucx-fabrics "$copy")
+    (cd "$FABRICS_PREFIX" && cp -R --parents lib*/ucx-fabrics "$copy")
     PATH=$copy/bin:$PATH
     version=$(ucx_info -v | grep -oE '[0-9]+\.[0-9]+\.[0-9]+' | sed -n 1p)
     modules=$(echo "$copy"/lib*/ucx-fabrics/"$version")
@@ -113,8 +113,8 @@ case_damaged_installation() {
 
 case_picks_the_running_version() {
     use_probe
-    cp -a "$modules" "${modules%/*}/1.0.0"
-    cp -a "$modules" "${modules%/*}/9.9.9"
+    cp -R "$modules" "${modules%/*}/1.0.0"
+    cp -R "$modules" "${modules%/*}/9.9.9"
     assert_ucx_runs "probe: $modules/libuct_probe.so.0"
 }
 
