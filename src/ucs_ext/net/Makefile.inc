@@ -8,9 +8,13 @@ src_ucs_ext_net_libnet_la_SOURCES = \
     src/ucs_ext/net/av.h \
     src/ucs_ext/net/av_names.c \
     src/ucs_ext/net/av_names.h \
+    src/ucs_ext/net/frame.c \
+    src/ucs_ext/net/frame.h \
     src/ucs_ext/net/hash.h \
     src/ucs_ext/net/ip.c \
     src/ucs_ext/net/ip.h \
+    src/ucs_ext/net/neigh.c \
+    src/ucs_ext/net/neigh.h \
     src/ucs_ext/net/netif.c \
     src/ucs_ext/net/netif.h \
     src/ucs_ext/net/netlink.c \

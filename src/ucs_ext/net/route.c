@@ -220,6 +220,13 @@ ucs_status_t ucsx_router_lookup(ucsx_router_t *router, const ucsx_ip_t *src,
     return status;
 }
 
+void ucsx_router_forget(ucsx_router_t *router)
+{
+    pthread_mutex_lock(&router->lock);
+    memset(router->cache, 0, sizeof(router->cache));
+    pthread_mutex_unlock(&router->lock);
+}
+
 ucs_status_t ucsx_router_create(ucsx_router_t **router_p, ucsx_reason_t *reason)
 {
     ucsx_router_t *router = ucs_calloc(1, sizeof(*router), "ucsx_router");

@@ -50,6 +50,9 @@ ucs_status_t ucsx_router_lookup(ucsx_router_t *router, const ucsx_ip_t *src,
                                 const ucsx_ip_t *dst, unsigned ifindex,
                                 ucsx_route_t *route);
 
+/* Drops the remembered answers, for a caller that knows of a change. */
+void ucsx_router_forget(ucsx_router_t *router);
+
 /* How many lookups went to the kernel */
 uint64_t ucsx_router_num_queries(const ucsx_router_t *router);
 

@@ -62,7 +62,8 @@ typedef struct {
 
 
 struct uct_usnic_bypass {
-    /* It starts with the kernel's fds. A driver adds its own, or sets polled. */
+    /* It starts with the kernel's fds. A driver adds its own, or sets polled.
+     */
     uct_dgram_backend_t super;
     uct_dgram_backend_t *kernel;
     const uct_usnic_device_t *device;
@@ -93,9 +94,15 @@ struct uct_usnic_bypass {
 };
 
 
+/* The addresses and the port that rings for @a families are to receive for */
+ucsx_frame_filter_t uct_usnic_bypass_filter(const uct_usnic_device_t *device,
+                                            const uct_dgram_backend_t *kernel,
+                                            unsigned families);
+
 /**
- * Call it last in a driver's constructor. If it succeeds, @a bypass owns
- * @a kernel, and super.ops->destroy undoes everything. It logs nothing.
+ * The last step of a driver's constructor that may fail; it sets every field.
+ * If it succeeds, @a bypass owns @a kernel, and super.ops->destroy undoes
+ * everything. It logs nothing.
  */
 ucs_status_t uct_usnic_bypass_init(uct_usnic_bypass_t *bypass,
                                    const uct_usnic_device_t *device,
