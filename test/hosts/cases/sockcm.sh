@@ -27,8 +27,10 @@ build_echo() {
 
 # start_server HOW [ADDRESS [PORT [COUNT]]]: sets $server to its id, and $port.
 start_server() {
+    local program
+    program=$(build_echo)
     : >"$HOSTS_DIR/server.log"
-    launch spawn a "$1" "$(build_echo)" server "${2:-0.0.0.0}" "${3:-$PORT}" "${4:-1}" \
+    launch spawn a "$1" "$program" server "${2:-0.0.0.0}" "${3:-$PORT}" "${4:-1}" \
         >"$HOSTS_DIR/server.log" 2>&1
     server=$!
     wait_until 20 grep -Eq '^(port|echo:) ' "$HOSTS_DIR/server.log"

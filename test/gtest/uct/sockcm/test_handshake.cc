@@ -384,8 +384,10 @@ TEST_F(sockcm_mt, many_clients_with_a_mutex)
     connect_many(UCS_ASYNC_MODE_THREAD_MUTEX, 200);
 }
 
-/* One only: these callbacks allocate, and may interrupt a second dial. */
-TEST_F(sockcm_mt, a_client_with_signals)
+using sockcm_signal = sockcm_mt;
+
+/* One only: the CM allocates in the handler, which may interrupt a dial. */
+TEST_F(sockcm_signal, one_client)
 {
     connect_many(UCS_ASYNC_MODE_SIGNAL, 1);
 }
