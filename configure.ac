@@ -23,6 +23,18 @@ FABRICS_CHECK_UCX
 
 PKG_CHECK_MODULES([LIBNL], [libnl-3.0 libnl-route-3.0])
 
+dnl Only their headers are used here; the libraries are loaded when asked for.
+AC_ARG_WITH([xdp],
+    [AS_HELP_STRING([--without-xdp], [leave out the AF_XDP back end])])
+have_xdp=no
+AS_IF([test "x$with_xdp" != xno],
+    [PKG_CHECK_MODULES([XDP], [libxdp >= 1.2 libbpf >= 1.0],
+        [have_xdp=yes
+         AC_DEFINE([FABRICS_HAVE_XDP], [1], [The AF_XDP back end is built])],
+        [AS_IF([test "x$with_xdp" = xyes],
+            [AC_MSG_ERROR([--with-xdp needs libxdp and libbpf: $XDP_PKG_ERRORS])])])])
+AM_CONDITIONAL([HAVE_XDP], [test "$have_xdp" = yes])
+
 PKG_CHECK_MODULES([GTEST], [gtest], [have_gtest=yes], [have_gtest=no])
 AM_CONDITIONAL([HAVE_GTEST], [test "$have_gtest" = yes])
 

@@ -74,4 +74,30 @@ print_times(size_t size, const char *prefix, double *times_us, size_t count)
     printf("result %zu %smean us %.4f\n", size, prefix, sum / (double)count);
 }
 
+/* Repeats @a trip for a time, and prints the times of half of it. */
+static inline void time_round_trips(void (*trip)(void *), void *arg,
+                                    size_t size, double duration_us)
+{
+    const size_t warm_up = 2000, max_trips = 1000000;
+    double *times = allocate(max_trips, sizeof(*times));
+    double start, last, now;
+    size_t count;
+
+    for (count = 0; count < warm_up; ++count) {
+        trip(arg);
+    }
+
+    count = 0;
+    start = last = now_us();
+    do {
+        trip(arg);
+        now            = now_us();
+        times[count++] = (now - last) / 2;
+        last           = now;
+    } while ((count < max_trips) && ((now - start) < duration_us));
+
+    print_times(size, "", times, count);
+    free(times);
+}
+
 #endif

@@ -12,14 +12,13 @@
 #include <errno.h>
 #include <string.h>
 
-#define WARM_UP    2000
-#define MAX_TRIPS  1000000
 #define MAX_LENGTH 65507
 
 typedef struct {
     int fd;
     bool connected;
     struct sockaddr_in peer;
+    size_t size;
     char data[MAX_LENGTH];
 } channel_t;
 
@@ -88,30 +87,12 @@ static void serve(channel_t *channel, const char *port, bool connected)
     close(ready);
 }
 
-static void measure(channel_t *channel, size_t size, double duration_us)
+static void round_trip(void *arg)
 {
-    double *times = allocate(MAX_TRIPS, sizeof(*times));
-    double start, last, now;
-    size_t count;
+    channel_t *channel = arg;
 
-    for (count = 0; count < WARM_UP; ++count) {
-        channel_send(channel, size);
-        channel_receive(channel);
-    }
-
-    count = 0;
-    start = last = now_us();
-    do {
-        channel_send(channel, size);
-        channel_receive(channel);
-        now            = now_us();
-        times[count++] = (now - last) / 2;
-        last           = now;
-    } while ((count < MAX_TRIPS) && ((now - start) < duration_us));
-
-    channel_send(channel, 0);
-    print_times(size, "", times, count);
-    free(times);
+    channel_send(channel, channel->size);
+    channel_receive(channel);
 }
 
 int main(int argc, char **argv)
@@ -139,7 +120,9 @@ int main(int argc, char **argv)
         channel_connect(&channel);
     }
 
-    measure(&channel, parse_number(argv[3]),
-            1e3 * (double)parse_number(argv[4]));
+    channel.size = parse_number(argv[3]);
+    time_round_trips(round_trip, &channel, channel.size,
+                     1e3 * (double)parse_number(argv[4]));
+    channel_send(&channel, 0);
     return 0;
 }
