@@ -27,7 +27,7 @@ noinst_LTLIBRARIES =
 TESTS              =
 CLEANFILES         =
 EXTRA_DIST         = autogen.sh LICENSE README.md contrib docs
-EXTRA_DIST        += test/hosts
+EXTRA_DIST        += test/hosts test/vic
 EXTRA_DIST        += .clang-format .clang-tidy test/gtest/.clang-tidy test/lib.sh \
                      test/conformance test/fuzz test/lint test/unit
 
@@ -40,6 +40,7 @@ include src/uct/sockcm/Makefile.inc
 include src/loader/Makefile.inc
 include src/tools/Makefile.inc
 include test/gtest/Makefile.inc
+include test/vic_model/Makefile.inc
 
 distclean-local:
 	rm -rf ucx-include

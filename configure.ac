@@ -38,5 +38,7 @@ AM_CONDITIONAL([HAVE_XDP], [test "$have_xdp" = yes])
 PKG_CHECK_MODULES([GTEST], [gtest], [have_gtest=yes], [have_gtest=no])
 AM_CONDITIONAL([HAVE_GTEST], [test "$have_gtest" = yes])
 
+AM_CONDITIONAL([HOST_X86_64], [test "$host_cpu" = x86_64])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

@@ -4,7 +4,7 @@
 # Installs the Debian packages that are missing, and unpacks the source of the
 # installed UCX into _deps/ for its private headers. Safe to run again.
 #
-# usage: contrib/setup.sh [build|test|bench]...    (default: build)
+# usage: contrib/setup.sh [build|test|vic|bench]...    (default: build)
 set -euo pipefail
 
 top=$(cd "$(dirname "$0")/.." && pwd)
@@ -16,6 +16,7 @@ packages_build=(autoconf automake libtool make gcc libc6-dev pkg-config dpkg-dev
 packages_test=(g++ libgtest-dev libnuma-dev libibverbs-dev librdmacm-dev
     openmpi-bin libopenmpi-dev nftables ethtool util-linux procps git python3
     clang clang-format clang-tidy libclang-rt-dev shellcheck)
+packages_vic=(libfabric-bin)
 packages_bench=(openmpi-bin libopenmpi-dev nftables ethtool util-linux python3
     libfabric-bin gnuplot-nox)
 
@@ -87,6 +88,16 @@ Unpack that release yourself and pass it to configure with --with-ucx-src=DIR."
     mv "$work/tree" "$target"
 }
 
+# Debian builds libfabric without Cisco's driver, which judges the VIC's model.
+# If this cannot get it, the cases that need it are skipped.
+install_cisco_driver() {
+    [[ ! -f $deps/libfabric/lib/libfabric.so.1 ]] || return 0
+    command -v micromamba >/dev/null || return 0
+    echo "setup.sh: installing conda-forge's libfabric into $deps/libfabric"
+    micromamba create -q -y -p "$deps/libfabric" -c conda-forge libfabric1=2.6 ||
+        echo "setup.sh: cannot install libfabric" >&2
+}
+
 command -v dpkg-query >/dev/null ||
     die "this is not a Debian system: install ${packages_build[*]} (or their
 equivalents), and pass configure --with-ucx=PREFIX --with-ucx-src=DIR"
@@ -96,9 +107,11 @@ for group in "$@"; do
     case $group in
     build) ;;
     test) wanted+=("${packages_test[@]}") ;;
+    vic) wanted+=("${packages_vic[@]}") ;;
     bench) wanted+=("${packages_bench[@]}") ;;
-    *) die "unknown group '$group'; usage: $0 [build|test|bench]..." ;;
+    *) die "unknown group '$group'; usage: $0 [build|test|vic|bench]..." ;;
     esac
 done
 install_missing "${wanted[@]}"
 unpack_ucx_source
+[[ " $* " != *" vic "* ]] || install_cisco_driver

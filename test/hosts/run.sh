@@ -14,6 +14,7 @@
 set -euo pipefail
 # shellcheck source=test/hosts/lib.sh
 source "$(dirname "$0")/lib.sh"
+: "${HOSTS_CASES:=$HOSTS_SRC/cases}" # Another suite may bring its own.
 
 # Prints "FILE/NAME SECONDS" for each case of the file $1, in the file's order.
 list_file() (
@@ -31,7 +32,7 @@ list_file() (
 
 list_cases() {
     local file
-    for file in "$HOSTS_SRC"/cases/*.sh; do
+    for file in "$HOSTS_CASES"/*.sh; do
         list_file "$file"
     done | awk -v pattern="$1" '$1 ~ pattern'
 }
@@ -42,7 +43,7 @@ run_inside() {
     trap 'echo "FAIL: status $? at ${BASH_SOURCE[0]##*/}:$LINENO: $BASH_COMMAND" >&2' ERR
     hosts_init
     # shellcheck source=/dev/null
-    source "$HOSTS_SRC/cases/${1%/*}.sh"
+    source "$HOSTS_CASES/${1%/*}.sh"
     "case_${1#*/}"
 }
 

@@ -1,0 +1,6 @@
+#!/bin/sh
+# Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+#
+# Runs a command so that it finds the model of its host's VIC, if there is one.
+export LD_PRELOAD="$FABRICS_BUILD/test/vic_model/.libs/libvic_shim.so"
+exec ucx_fabrics_run "$@"

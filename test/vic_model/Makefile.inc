@@ -1,0 +1,26 @@
+# The shim decodes the instructions that write to registers.
+if HOST_X86_64
+check_PROGRAMS += test/vic_model/vic_model
+test_vic_model_vic_model_CPPFLAGS = -D_GNU_SOURCE
+test_vic_model_vic_model_SOURCES  = test/vic_model/channel.h \
+                                    test/vic_model/main.c \
+                                    test/vic_model/memory.c \
+                                    test/vic_model/model.h \
+                                    test/vic_model/qp.c \
+                                    test/vic_model/registers.c \
+                                    test/vic_model/rings.c \
+                                    test/vic_model/sysfs.c \
+                                    test/vic_model/verbs.c \
+                                    test/vic_model/wire.c
+
+# Without -rpath, libtool makes no shared object of what it does not install.
+check_LTLIBRARIES += test/vic_model/libvic_shim.la
+test_vic_model_libvic_shim_la_CPPFLAGS = -D_GNU_SOURCE
+test_vic_model_libvic_shim_la_SOURCES  = test/vic_model/shim.c \
+                                         test/vic_model/store.h
+test_vic_model_libvic_shim_la_LDFLAGS  = -module -avoid-version -rpath /nowhere
+test_vic_model_libvic_shim_la_LIBADD   = -ldl -lpthread
+
+.PHONY: vic-model
+vic-model: test/vic_model/vic_model test/vic_model/libvic_shim.la
+endif
