@@ -14,7 +14,7 @@ packages_build=(autoconf automake libtool make gcc libc6-dev pkg-config dpkg-dev
     libucx-dev ucx-utils libnl-3-dev libnl-route-3-dev iproute2
     libxdp-dev libbpf-dev)
 packages_test=(g++ libgtest-dev libnuma-dev libibverbs-dev librdmacm-dev
-    openmpi-bin libopenmpi-dev nftables ethtool util-linux procps git python3
+    openmpi-bin libopenmpi-dev nftables ethtool util-linux procps git python3 jq
     clang clang-format clang-tidy libclang-rt-dev shellcheck)
 packages_vic=(libfabric-bin)
 packages_bench=(openmpi-bin libopenmpi-dev nftables ethtool util-linux python3

@@ -1,5 +1,9 @@
 bin_PROGRAMS                      += src/tools/ucx_fabrics_run
 dist_man_MANS                     += src/tools/ucx_fabrics_run.1
 src_tools_ucx_fabrics_run_SOURCES  = src/tools/ucx_fabrics_run.c
-src_tools_ucx_fabrics_run_CPPFLAGS = $(AM_CPPFLAGS) \
+src_tools_ucx_fabrics_run_CPPFLAGS = $(TOOLS_CPPFLAGS)
+
+TOOLS_CPPFLAGS = $(AM_CPPFLAGS) \
     -DFABRICS_BIN_TO_PKGLIB=\"`realpath -m -s --relative-to='$(bindir)' '$(pkglibdir)'`\"
+
+include src/tools/check/Makefile.inc

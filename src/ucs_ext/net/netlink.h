@@ -5,7 +5,7 @@
 #ifndef UCSX_NETLINK_H_
 #define UCSX_NETLINK_H_
 
-/* Private to this directory, so that users need no libnl headers. */
+/* Kept apart from the other headers, whose users need none of libnl. */
 
 #include "ip.h"
 

@@ -1,0 +1,276 @@
+/**
+ * Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+ */
+
+#include "path.h"
+#include "wire.h"
+
+#include <ucs/sys/math.h>
+#include <ucs/sys/sys.h>
+
+#include <errno.h>
+#include <time.h>
+#include <linux/errqueue.h>
+#include <netinet/icmp6.h>
+#include <netinet/ip_icmp.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+/* ARP gives up after 3 s, here or at a router. */
+#define CHECK_SILENCE 4.0
+
+/* The kernel takes 8 s to give up a neighbour that it once knew. */
+#define CHECK_TIME_LIMIT 8.7
+
+/* One loss may be chance. */
+#define CHECK_MAX_LOST 1
+
+
+double check_now(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (1e-9 * (double)now.tv_nsec);
+}
+
+/* Of the IP and UDP headers */
+static unsigned check_path_overhead(const check_path_t *path)
+{
+    return (path->ip.family == AF_INET) ? 28 : 48;
+}
+
+static void
+check_path_end(check_path_t *path, check_verdict_t verdict, int error)
+{
+    path->result->verdict = verdict;
+    path->result->error   = error;
+    path->result->summary = check_measure_summary(&path->measure);
+    path->result          = NULL;
+    if (path->fd >= 0) {
+        close(path->fd);
+        path->fd = -1;
+    }
+}
+
+static void check_path_connect(check_path_t *path, const ucsx_sockaddr_t *peer)
+{
+    const bool ipv4 = path->ip.family == AF_INET;
+    const int on    = 1;
+
+    path->fd = check_socket(path->ip.family);
+    if ((path->fd < 0) ||
+        (setsockopt(path->fd, ipv4 ? IPPROTO_IP : IPPROTO_IPV6,
+                    ipv4 ? IP_RECVERR : IPV6_RECVERR, &on, sizeof(on)) != 0)) {
+        check_path_end(path, CHECK_NOT_PROBED, errno);
+    } else if (connect(path->fd, &peer->sa, ucsx_sockaddr_size(&peer->sa)) !=
+               0) {
+        check_path_end(path, CHECK_NO_ROUTE, errno);
+    }
+}
+
+void check_path_start(check_path_t *path, const check_network_t *network,
+                      const ucsx_sockaddr_t *peer, check_result_t *result)
+{
+    const ucsx_netif_t *netif;
+
+    path->result     = result;
+    path->fd         = -1;
+    path->ip         = ucsx_sockaddr_ip(&peer->sa);
+    path->nonce      = ucs_generate_uuid((uintptr_t)result);
+    path->start      = check_now();
+    path->due        = path->start;
+    path->send_error = 0;
+    check_measure_init(&path->measure, CHECK_SMALL_SIZE);
+
+    if (ucsx_router_lookup(network->router, NULL, &path->ip,
+                           peer->in6.sin6_scope_id, &result->route) != UCS_OK) {
+        check_path_end(path, CHECK_NOT_PROBED, EOPNOTSUPP);
+        return;
+    }
+
+    netif = ucsx_netif_by_index(&network->netifs, result->route.ifindex);
+    if ((result->route.type == UCSX_ROUTE_NONE) || (netif == NULL)) {
+        check_path_end(path, CHECK_NO_ROUTE, ENODEV);
+        return;
+    }
+
+    memcpy(result->device, netif->name, sizeof(result->device));
+    result->device_mtu = netif->mtu;
+    check_measure_init(&path->measure, ucs_min(netif->mtu, CHECK_MAX_SIZE));
+    check_path_connect(path, peer);
+}
+
+static check_verdict_t check_icmp_verdict(const struct sock_extended_err *error)
+{
+    if (error->ee_errno == ECONNREFUSED) {
+        return CHECK_NOT_LISTENING;
+    }
+
+    if (error->ee_origin == SO_EE_ORIGIN_ICMP6) {
+        if ((error->ee_type != ICMP6_DST_UNREACH) ||
+            (error->ee_errno == ENETUNREACH)) {
+            return CHECK_NO_ROUTE;
+        }
+
+        return (error->ee_errno == EACCES) ? CHECK_BLOCKED : CHECK_NO_ARP;
+    }
+
+    if ((error->ee_type != ICMP_DEST_UNREACH) ||
+        (error->ee_code == ICMP_NET_UNREACH) ||
+        (error->ee_code == ICMP_NET_UNKNOWN)) {
+        return CHECK_NO_ROUTE;
+    }
+
+    return (error->ee_code == ICMP_HOST_UNREACH) ? CHECK_NO_ARP : CHECK_BLOCKED;
+}
+
+static void
+check_path_on_icmp(check_path_t *path, const struct sock_extended_err *error)
+{
+    ucsx_ip_t reporter      = ucsx_sockaddr_ip(SO_EE_OFFENDER(error));
+    check_verdict_t verdict = check_icmp_verdict(error);
+
+    if (error->ee_errno == EMSGSIZE) {
+        path->measure.hint = error->ee_info;
+        return;
+    }
+
+    /* A redirect is no failure, and a peer that has answered is judged by loss
+     */
+    if ((error->ee_origin == SO_EE_ORIGIN_LOCAL) ||
+        (error->ee_errno == EREMOTEIO) || (error->ee_errno == EPROTO) ||
+        (check_measure_summary(&path->measure).mtu > 0)) {
+        return;
+    }
+
+    /* This host tells itself of a failed ARP in the same way */
+    if (!ucsx_ip_equal(&reporter, &path->result->route.source) &&
+        !ucsx_ip_is_loopback(&reporter)) {
+        path->result->reporter = reporter;
+    }
+
+    check_path_end(path, verdict, (int)error->ee_errno);
+}
+
+static bool check_path_receive_error(check_path_t *path)
+{
+    union {
+        struct cmsghdr aligned;
+        char bytes[256];
+    } control;
+    struct msghdr msg = {.msg_control    = &control,
+                         .msg_controllen = sizeof(control)};
+    struct cmsghdr *cmsg;
+
+    if (recvmsg(path->fd, &msg, MSG_ERRQUEUE) < 0) {
+        return false;
+    }
+
+    cmsg = CMSG_FIRSTHDR(&msg);
+    if (cmsg != NULL) {
+        check_path_on_icmp(path,
+                           (const struct sock_extended_err *)CMSG_DATA(cmsg));
+    }
+
+    return true;
+}
+
+void check_path_receive(check_path_t *path)
+{
+    check_header_t header;
+    ssize_t length;
+
+    length = recv(path->fd, &header, sizeof(header), MSG_TRUNC);
+    if (length < 0) {
+        while ((path->result != NULL) && check_path_receive_error(path)) {
+        }
+    } else if ((length >= (ssize_t)sizeof(header)) &&
+               (header.type == CHECK_REPLY) && (header.nonce == path->nonce)) {
+        check_measure_answered(&path->measure, header.number,
+                               length + check_path_overhead(path), check_now());
+        path->due = check_measure_due(&path->measure);
+    }
+}
+
+static void check_path_send(check_path_t *path, unsigned size)
+{
+    static char padding[CHECK_MAX_SIZE];
+    check_header_t header = {.type   = CHECK_REQUEST,
+                             .nonce  = path->nonce,
+                             .number = path->measure.count};
+    struct iovec iov[]    = {
+               {&header, sizeof(header)},
+               {padding, size - check_path_overhead(path) - sizeof(header)}};
+    double now = check_now();
+
+    memcpy(header.magic, CHECK_MAGIC, sizeof(header.magic));
+    path->send_error = (writev(path->fd, iov, 2) < 0) ? errno : 0;
+    check_measure_sent(&path->measure, size, now);
+    path->due = check_measure_due(&path->measure);
+}
+
+/* For a peer that has sent nothing. Leaves the path open if it is too soon. */
+static void check_path_judge_silence(check_path_t *path,
+                                     check_network_t *network, double now)
+{
+    const ucsx_route_t *route = &path->result->route;
+    bool is_late              = now >= (path->start + CHECK_TIME_LIMIT);
+    check_neighbour_t neighbour;
+
+    if (path->send_error == EPERM) {
+        check_path_end(path, CHECK_BLOCKED, EPERM);
+        return;
+    }
+
+    if (now < (path->start + CHECK_SILENCE)) {
+        return;
+    }
+
+    /* The kernel limits its ICMP errors to itself too, so the table is asked */
+    neighbour = check_neighbours_find(
+            &network->neighbours, route->ifindex,
+            (route->type == UCSX_ROUTE_GATEWAY) ? &route->gateway : &path->ip,
+            now);
+    if (neighbour == CHECK_NEIGHBOUR_SILENT) {
+        check_path_end(path, CHECK_NO_ARP, 0);
+    } else if (is_late && (path->send_error != 0)) {
+        check_path_end(path, CHECK_NOT_PROBED, path->send_error);
+    } else if (is_late || ((neighbour == CHECK_NEIGHBOUR_ANSWERS) &&
+                           (path->send_error == 0))) {
+        check_path_end(path, CHECK_BLOCKED, 0);
+    }
+}
+
+static void check_path_judge_replies(check_path_t *path)
+{
+    check_summary_t summary = check_measure_summary(&path->measure);
+
+    if (summary.exact && (summary.mtu < path->measure.largest)) {
+        check_path_end(path, CHECK_SMALL_MTU, 0);
+    } else if (!summary.exact || (summary.lost > CHECK_MAX_LOST)) {
+        check_path_end(path, CHECK_LOSSY, 0);
+    } else {
+        check_path_end(path, CHECK_FINE, 0);
+    }
+}
+
+unsigned check_path_step(check_path_t *path, check_network_t *network)
+{
+    unsigned size = check_measure_next_size(&path->measure);
+    double now    = check_now();
+
+    if (check_measure_summary(&path->measure).mtu == 0) {
+        check_path_judge_silence(path, network, now);
+    } else if ((size == 0) || (now >= (path->start + CHECK_TIME_LIMIT))) {
+        check_path_judge_replies(path);
+    }
+
+    if ((path->result == NULL) || (size == 0)) {
+        return 0;
+    }
+
+    check_path_send(path, size);
+    return size;
+}

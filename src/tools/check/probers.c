@@ -1,0 +1,234 @@
+/**
+ * Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+ */
+
+#include "probers.h"
+#include "check.h"
+#include "path.h"
+
+#include <ucs/sys/math.h>
+
+#include <err.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Their product is what the kernel's neighbour table holds by default. */
+#define CHECK_MAX_PROBERS 8
+#define CHECK_MAX_PATHS   128
+
+/* Descriptors that a prober needs beside those of its paths */
+#define CHECK_OTHER_FILES 16
+
+/* Each prober sends at most 3,300 packets or 80 Mb a second, so that the check
+ * does not cause the loss that it reports. */
+#define CHECK_TIME_PER_PACKET 300e-6
+#define CHECK_TIME_PER_BYTE   100e-9
+#define CHECK_BURST_TIME      4e-3
+
+#define CHECK_PROGRESS_MS 50
+
+
+typedef struct {
+    check_board_t *board;
+    const ucsx_av_t *av;
+    check_network_t network;
+    unsigned num_paths;
+    unsigned turn;    /* The path that sent last */
+    double next_send; /* When the pace allows one */
+    check_path_t paths[CHECK_MAX_PATHS];
+} check_prober_t;
+
+
+static unsigned check_paths_per_prober(void)
+{
+    struct rlimit files;
+
+    if ((getrlimit(RLIMIT_NOFILE, &files) != 0) ||
+        (files.rlim_cur >= (CHECK_MAX_PATHS + CHECK_OTHER_FILES))) {
+        return CHECK_MAX_PATHS;
+    }
+
+    return ucs_max(files.rlim_cur, CHECK_OTHER_FILES + 1) - CHECK_OTHER_FILES;
+}
+
+static void check_prober_note(check_prober_t *prober, const check_path_t *path)
+{
+    if (path->result == NULL) {
+        __atomic_fetch_add(&prober->board->num_done, 1, __ATOMIC_RELAXED);
+    }
+}
+
+/* Gives an idle path the next peer that no prober has taken, if there is one.
+ */
+static void check_prober_fill(check_prober_t *prober, check_path_t *path)
+{
+    check_board_t *board = prober->board;
+    ucsx_sockaddr_t peer;
+    uint32_t index;
+
+    while ((path->result == NULL) &&
+           (__atomic_load_n(&board->num_taken, __ATOMIC_RELAXED) <
+            board->count)) {
+        index = __atomic_fetch_add(&board->num_taken, 1, __ATOMIC_RELAXED);
+        if (ucsx_av_get(prober->av, index, &peer)) {
+            check_path_start(path, &prober->network, &peer,
+                             &board->results[index]);
+            check_prober_note(prober, path);
+        }
+    }
+}
+
+/* Steps the next path that is due. Only one, so that its reply is not left
+ * waiting while others send. */
+static void check_prober_step(check_prober_t *prober)
+{
+    double now = check_now();
+    check_path_t *path;
+    unsigned size, i;
+
+    for (i = 0; (i < prober->num_paths) && (now >= prober->next_send); ++i) {
+        prober->turn = (prober->turn + 1) % prober->num_paths;
+        path         = &prober->paths[prober->turn];
+        if ((path->result != NULL) && (path->due <= now)) {
+            size              = check_path_step(path, &prober->network);
+            prober->next_send = ucs_max(prober->next_send,
+                                        now - CHECK_BURST_TIME) +
+                                CHECK_TIME_PER_PACKET +
+                                (size * CHECK_TIME_PER_BYTE);
+            check_prober_note(prober, path);
+            break;
+        }
+    }
+}
+
+/* Waits for replies until a path is due. Tells whether there is any left. */
+static bool check_prober_wait(check_prober_t *prober)
+{
+    struct pollfd fds[CHECK_MAX_PATHS];
+    check_path_t *paths[CHECK_MAX_PATHS];
+    unsigned count = 0;
+    double due     = 0;
+    double wait;
+    unsigned i;
+
+    for (i = 0; i < prober->num_paths; ++i) {
+        paths[count] = &prober->paths[i];
+        check_prober_fill(prober, paths[count]);
+        if (paths[count]->result != NULL) {
+            due        = (count == 0) ? paths[0]->due :
+                                        ucs_min(due, paths[count]->due);
+            fds[count] = (struct pollfd){paths[count]->fd, POLLIN, 0};
+            ++count;
+        }
+    }
+
+    wait = ucs_max(due, prober->next_send) - check_now();
+    poll(fds, count, ((count > 0) && (wait > 0)) ? (1 + (int)(wait * 1e3)) : 0);
+    for (i = 0; i < count; ++i) {
+        if (fds[i].revents != 0) {
+            check_path_receive(paths[i]);
+            check_prober_note(prober, paths[i]);
+        }
+    }
+
+    return (count > 0);
+}
+
+static void UCS_F_NORETURN check_prober_main(check_board_t *board,
+                                             ucsx_av_t *av, const char *av_name)
+{
+    static check_prober_t prober;
+    ucsx_reason_t reason;
+
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (av_name != NULL) {
+        ucsx_av_close(av);
+    }
+
+    if (((av_name != NULL) &&
+         (ucsx_av_open(av_name, UCSX_AV_READ, &av, &reason) != UCS_OK)) ||
+        (ucsx_netif_list_init(&prober.network.netifs, &reason) != UCS_OK) ||
+        (ucsx_router_create(&prober.network.router, &reason) != UCS_OK)) {
+        warnx("%s", reason.text);
+        _exit(CHECK_EXIT_USAGE);
+    }
+
+    prober.board     = board;
+    prober.av        = av;
+    prober.num_paths = check_paths_per_prober();
+    while (check_prober_wait(&prober)) {
+        check_prober_step(&prober);
+    }
+
+    /* The exit handlers are the parent's */
+    _exit(CHECK_EXIT_FINE);
+}
+
+static size_t check_board_size(uint32_t count)
+{
+    return sizeof(check_board_t) + (count * sizeof(check_result_t));
+}
+
+check_board_t *check_probers_run(ucsx_av_t *av, const char *av_name)
+{
+    uint32_t count       = ucsx_av_end(av);
+    unsigned wanted      = ucs_div_round_up(count, check_paths_per_prober());
+    unsigned num_probers = 0;
+    check_board_t *board;
+    pid_t pid;
+
+    board = mmap(NULL, check_board_size(count), PROT_READ | PROT_WRITE,
+                 MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (board == MAP_FAILED) {
+        err(CHECK_EXIT_USAGE, "cannot hold the results of %u peers", count);
+    }
+
+    board->count = count;
+    for (wanted = ucs_min(wanted, CHECK_MAX_PROBERS); wanted > 0; --wanted) {
+        pid = fork();
+        if (pid == 0) {
+            check_prober_main(board, av, av_name);
+        } else if (pid > 0) {
+            ++num_probers;
+        } else if (num_probers == 0) {
+            err(CHECK_EXIT_USAGE, "cannot start a process");
+        }
+    }
+
+    while ((pid = waitpid(-1, NULL, WNOHANG)) >= 0) {
+        if (pid == 0) {
+            check_progress("probed",
+                           __atomic_load_n(&board->num_done, __ATOMIC_RELAXED),
+                           count);
+            poll(NULL, 0, CHECK_PROGRESS_MS);
+        }
+    }
+
+    check_progress(NULL, 0, 0);
+    return board;
+}
+
+void check_board_destroy(check_board_t *board)
+{
+    munmap(board, check_board_size(board->count));
+}
+
+void check_progress(const char *verb, uint32_t done, uint32_t total)
+{
+    if (!isatty(STDERR_FILENO)) {
+        return;
+    }
+
+    if (total == 0) {
+        fputs("\r\033[K", stderr);
+    } else {
+        fprintf(stderr, "\r%s %u of %u peers\033[K", verb, done, total);
+    }
+}
