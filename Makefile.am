@@ -36,6 +36,7 @@ include src/ucs_ext/rdg/Makefile.inc
 include src/uct/compat/Makefile.inc
 include src/uct/dgram/Makefile.inc
 include src/uct/usnic/Makefile.inc
+include src/uct/usnic/xdp/Makefile.inc
 include src/uct/sockcm/Makefile.inc
 include src/loader/Makefile.inc
 include src/tools/Makefile.inc

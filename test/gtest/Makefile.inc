@@ -13,5 +13,6 @@ include test/gtest/ucs_ext/net/Makefile.inc
 include test/gtest/ucs_ext/rdg/Makefile.inc
 include test/gtest/uct/dgram/Makefile.inc
 include test/gtest/uct/sockcm/Makefile.inc
+include test/gtest/uct/usnic/bypass/Makefile.inc
 
 endif
