@@ -83,6 +83,11 @@ hosts_available() {
     hosts_sandbox 10 ip link add probe0 type veth peer name probe1
 }
 
+# Whether we are the machine's root. BPF heeds no other.
+hosts_is_root() {
+    ((EUID == 0)) && grep -qE '^ *0 +0 +4294967295$' /proc/self/uid_map
+}
+
 hosts_init() {
     [[ ${HOSTS_SANDBOX:-} == 1 ]] || fail "hosts_init needs hosts_sandbox"
     mount -t tmpfs hosts /run

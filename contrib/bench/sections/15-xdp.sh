@@ -57,8 +57,7 @@ measure_xdp_latency() {
 }
 
 round_xdp() {
-    # BPF heeds no capability that a user namespace gives.
-    if ! grep -qE '^ *0 +0 +4294967295$' /proc/self/uid_map; then
+    if ! hosts_is_root; then
         ((round > 1)) || echo "  skipped: XDP needs root" >&2
         return 0
     fi

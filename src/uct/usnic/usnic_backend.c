@@ -1,0 +1,96 @@
+/**
+ * Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+ */
+
+#include "usnic_choice.h"
+
+#define UCT_USNIC_BACKEND_FIELD(_name) \
+    ucs_offsetof(uct_usnic_backend_config_t, _name)
+
+
+static const char *uct_usnic_backend_names[] = {
+        [UCT_USNIC_BACKEND_AUTO] = "auto",
+        [UCT_USNIC_BACKEND_UDP]  = "udp",
+        [UCT_USNIC_BACKEND_XDP]  = "xdp",
+        [UCT_USNIC_BACKEND_LAST] = NULL};
+
+static const char *uct_usnic_xdp_mode_names[] = {
+        [UCT_USNIC_XDP_MODE_AUTO]    = "auto",
+        [UCT_USNIC_XDP_MODE_NATIVE]  = "native",
+        [UCT_USNIC_XDP_MODE_GENERIC] = "generic",
+        [UCT_USNIC_XDP_MODE_LAST]    = NULL};
+
+ucs_config_field_t uct_usnic_backend_config_table[] = {
+        {"BACKEND", "auto",
+         "How packets reach the device. Each back end talks to every other.\n"
+         " auto - the best that leaves the device as it is.\n"
+         " udp  - kernel UDP sockets.\n"
+         " xdp  - AF_XDP. It needs privileges, and attaches an XDP program.",
+         UCT_USNIC_BACKEND_FIELD(kind),
+         UCS_CONFIG_TYPE_ENUM(uct_usnic_backend_names)},
+
+        {"XDP_MODE", "auto",
+         "Where the XDP program runs: in the driver (native) or behind it\n"
+         "(generic). auto takes native where the driver has zero copy.",
+         UCT_USNIC_BACKEND_FIELD(xdp.mode),
+         UCS_CONFIG_TYPE_ENUM(uct_usnic_xdp_mode_names)},
+
+        {"XDP_QUEUES", "1",
+         "How many of a device's queues an interface may take for AF_XDP, up "
+         "to\n"
+         "4. What arrives on any other queue goes through the kernel.",
+         UCT_USNIC_BACKEND_FIELD(xdp.queues), UCS_CONFIG_TYPE_UINT},
+
+        {"XDP_MAX_BURST", "2",
+         "A burst of more packets than this is left to the kernel's UDP\n"
+         "segmentation offload. 0 sends all bursts by AF_XDP.",
+         UCT_USNIC_BACKEND_FIELD(xdp.max_burst), UCS_CONFIG_TYPE_UINT},
+
+        {NULL}};
+
+
+/* Gives UCS_OK also where the device has no ring to offer. */
+static ucs_status_t
+uct_usnic_backend_wrap(const uct_usnic_device_t *device,
+                       const uct_usnic_backend_config_t *config,
+                       uct_dgram_backend_t **backend_p, ucsx_reason_t *detail)
+{
+    ucs_status_t status;
+
+    switch (config->kind) {
+    case UCT_USNIC_BACKEND_XDP:
+        status = uct_usnic_xdp_create(device, &config->xdp, *backend_p,
+                                      backend_p, detail);
+        return (status == UCS_ERR_NO_RESOURCE) ? UCS_OK : status;
+    default:
+        return UCS_OK;
+    }
+}
+
+ucs_status_t uct_usnic_backend_choose(const uct_usnic_device_t *device,
+                                      const uct_usnic_backend_config_t *config,
+                                      ucs_async_mode_t async_mode,
+                                      uct_dgram_backend_t **backend_p)
+{
+    ucsx_reason_t detail = {"kernel sockets"};
+    ucs_status_t status  = UCS_OK;
+
+    if (async_mode != UCS_ASYNC_MODE_SIGNAL) {
+        status = uct_usnic_backend_wrap(device, config, backend_p, &detail);
+    } else if (config->kind != UCT_USNIC_BACKEND_UDP) {
+        /* To follow routes and neighbours takes malloc. */
+        ucsx_reason_set(&detail, "no other may run in a signal handler");
+    }
+
+    if (status != UCS_OK) {
+        ucs_error("usnic_ud/%s: UCX_USNIC_UD_BACKEND=%s cannot start: %s",
+                  device->netif->name, uct_usnic_backend_names[config->kind],
+                  detail.text);
+        (*backend_p)->ops->destroy(*backend_p);
+        return status;
+    }
+
+    ucs_diag("usnic_ud/%s: back end %s (%s)", device->netif->name,
+             (*backend_p)->name, detail.text);
+    return UCS_OK;
+}
