@@ -14,5 +14,7 @@ include test/gtest/ucs_ext/rdg/Makefile.inc
 include test/gtest/uct/dgram/Makefile.inc
 include test/gtest/uct/sockcm/Makefile.inc
 include test/gtest/uct/usnic/bypass/Makefile.inc
+include test/gtest/uct/usnic/Makefile.inc
+include test/gtest/tools/Makefile.inc
 
 endif

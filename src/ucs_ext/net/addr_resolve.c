@@ -44,8 +44,9 @@ static ucs_status_t ucsx_addr_resolve_ip(const ucsx_addr_t *addr, uint16_t port,
 
     if (addr->name[0] != '\0') {
         ifindex = if_nametoindex(addr->name);
-        if ((ifindex == 0) && !ucsx_parse_decimal(addr->name, strlen(addr->name),
-                                                  INT32_MAX, &ifindex)) {
+        if ((ifindex == 0) &&
+            !ucsx_parse_decimal(addr->name, strlen(addr->name), INT32_MAX,
+                                &ifindex)) {
             return UCSX_FAIL(reason, UCS_ERR_NO_DEVICE,
                              "'%s' is not an interface of this host",
                              addr->name);
@@ -67,10 +68,9 @@ static ucs_status_t ucsx_addr_resolve_ip(const ucsx_addr_t *addr, uint16_t port,
     return UCS_OK;
 }
 
-static ucs_status_t ucsx_addr_resolve_netif(const ucsx_addr_t *addr,
-                                            uint16_t port,
-                                            ucsx_sockaddr_t *sockaddr,
-                                            ucsx_reason_t *reason)
+static ucs_status_t
+ucsx_addr_resolve_netif(const ucsx_addr_t *addr, uint16_t port,
+                        ucsx_sockaddr_t *sockaddr, ucsx_reason_t *reason)
 {
     const ucsx_netif_t *netif;
     ucsx_netif_list_t list;
@@ -101,10 +101,9 @@ static ucs_status_t ucsx_addr_resolve_netif(const ucsx_addr_t *addr,
     return status;
 }
 
-static ucs_status_t ucsx_addr_resolve_host(const ucsx_addr_t *addr,
-                                           uint16_t port,
-                                           ucsx_sockaddr_t *sockaddr,
-                                           ucsx_reason_t *reason)
+static ucs_status_t
+ucsx_addr_resolve_host(const ucsx_addr_t *addr, uint16_t port,
+                       ucsx_sockaddr_t *sockaddr, ucsx_reason_t *reason)
 {
     const struct addrinfo hints = {.ai_family   = addr->uri_family,
                                    .ai_socktype = SOCK_DGRAM};

@@ -18,8 +18,8 @@
     "-_."
 
 /* Fails with "'PART' COMPLAINT", where the part is @a _length characters */
-#define UCSX_ADDR_FAIL(_reason, _part, _length, _complaint)             \
-    UCSX_FAIL(_reason, UCS_ERR_INVALID_ADDR, "'%.*s' %s",               \
+#define UCSX_ADDR_FAIL(_reason, _part, _length, _complaint) \
+    UCSX_FAIL(_reason, UCS_ERR_INVALID_ADDR, "'%.*s' %s",   \
               ((_length) > 80) ? 80 : (int)(_length), _part, _complaint)
 
 
@@ -66,7 +66,8 @@ static ucs_status_t ucsx_addr_parse_ipv6(const char *text, size_t length,
 
     if (!ucsx_ip_parse(text, ip_length, &addr->ip) ||
         (addr->ip.family != AF_INET6)) {
-        return UCSX_ADDR_FAIL(reason, text, ip_length, "is not an IPv6 address");
+        return UCSX_ADDR_FAIL(reason, text, ip_length,
+                              "is not an IPv6 address");
     }
 
     addr->kind = UCSX_ADDR_IP;
@@ -208,7 +209,8 @@ ucsx_addr_parse_fields(const char **text_p, const ucsx_addr_field_t *fields,
 }
 
 static ucs_status_t ucsx_addr_parse_gid(const char *text, size_t length,
-                                        ucsx_addr_t *addr, ucsx_reason_t *reason)
+                                        ucsx_addr_t *addr,
+                                        ucsx_reason_t *reason)
 {
     if (!ucsx_ip_parse(text, length, &addr->ip) ||
         (addr->ip.family != AF_INET6)) {

@@ -33,7 +33,8 @@ typedef struct {
     bool has_port;
     uint16_t port;
     ucsx_ip_t ip; /* Or the GID, which is written as an IPv6 address */
-    char name[UCSX_ADDR_NAME_MAX]; /* Or what follows the % of an IPv6 address */
+    char name[UCSX_ADDR_NAME_MAX]; /* Or what follows the % of an IPv6 address
+                                    */
     struct {
         uint32_t qpn;
         uint16_t lid;
@@ -69,8 +70,8 @@ ucs_status_t ucsx_addr_resolve(const ucsx_addr_t *addr, const char *service,
                                ucsx_reason_t *reason);
 
 /* The number of a UDP port, given as that or by the name of its service */
-ucs_status_t ucsx_service_port(const char *service, uint16_t *port_p,
-                               ucsx_reason_t *reason);
+ucs_status_t
+ucsx_service_port(const char *service, uint16_t *port_p, ucsx_reason_t *reason);
 
 END_C_DECLS
 

@@ -101,7 +101,8 @@ static uint32_t ucsx_av_home(ucsx_av_table_t table, const ucsx_av_key_t *key)
 }
 
 /* Copies the key of an entry, and tells whether it is in use. */
-static bool ucsx_av_read(const ucsx_av_t *av, uint32_t index, ucsx_av_key_t *key)
+static bool
+ucsx_av_read(const ucsx_av_t *av, uint32_t index, ucsx_av_key_t *key)
 {
     const ucsx_av_entry_t *entry;
     uint32_t changes;
@@ -168,8 +169,8 @@ static void ucsx_av_unlink_slot(ucsx_av_t *av, uint32_t index)
 /* On a full /dev/shm this fails, where a store would raise SIGBUS. */
 static bool ucsx_av_reserve(const ucsx_av_t *av, const void *start, size_t size)
 {
-    return posix_fallocate(av->fd, UCS_PTR_BYTE_DIFF(av->shared, start), size) ==
-           0;
+    return posix_fallocate(av->fd, UCS_PTR_BYTE_DIFF(av->shared, start),
+                           size) == 0;
 }
 
 /* Builds the other table, with room for @a count entries, and turns to it. */
@@ -250,7 +251,8 @@ ucsx_av_open_file(ucsx_av_t *av, const char *name, const char **why_p)
     if (name == NULL) {
         av->fd = memfd_create("ucx-fabrics-av", MFD_CLOEXEC);
     } else if (ucsx_av_path(name, path)) {
-        av->fd = shm_open(path, av->writer ? (O_RDWR | O_CREAT) : O_RDONLY, 0600);
+        av->fd = shm_open(path, av->writer ? (O_RDWR | O_CREAT) : O_RDONLY,
+                          0600);
     } else {
         *why_p = "the name is empty, too long or has a '/'";
         return UCS_ERR_INVALID_PARAM;
@@ -278,7 +280,8 @@ static ucs_status_t ucsx_av_map(ucsx_av_t *av, const char **why_p)
 
     if ((fstat(av->fd, &file) != 0) || (file.st_uid != geteuid()) ||
         (pread(av->fd, &magic, sizeof(magic), 0) < 0) ||
-        ((magic != 0) && ((magic != UCSX_AV_MAGIC) || (file.st_size != size)))) {
+        ((magic != 0) &&
+         ((magic != UCSX_AV_MAGIC) || (file.st_size != size)))) {
         *why_p = "it belongs to another user or release";
         return UCS_ERR_UNSUPPORTED;
     }
@@ -459,7 +462,7 @@ size_t ucsx_av_insert_many(ucsx_av_t *av, const ucsx_sockaddr_t *addrs,
 
     for (i = 0; i < count; ++i) {
         statuses[i] = ucsx_av_insert(av, &addrs[i].sa, &indexes[i]);
-        added      += statuses[i] == UCS_OK;
+        added += statuses[i] == UCS_OK;
     }
 
     return added;

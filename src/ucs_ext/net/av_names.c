@@ -75,9 +75,8 @@ static void ucsx_av_names_leave(ucsx_av_names_t *names)
 
 static void ucsx_av_lookup_run(ucsx_av_lookup_t *lookup)
 {
-    lookup->event.status = ucsx_addr_resolve(&lookup->addr, NULL,
-                                             &lookup->sockaddr,
-                                             &lookup->event.reason);
+    lookup->event.status = ucsx_addr_resolve(
+            &lookup->addr, NULL, &lookup->sockaddr, &lookup->event.reason);
 }
 
 static void *ucsx_av_names_thread(void *arg)
@@ -87,8 +86,8 @@ static void *ucsx_av_names_thread(void *arg)
 
     pthread_mutex_lock(&names->lock);
     while (!ucs_queue_is_empty(&names->waiting)) {
-        lookup = ucs_queue_pull_elem_non_empty(&names->waiting, ucsx_av_lookup_t,
-                                               queue);
+        lookup = ucs_queue_pull_elem_non_empty(&names->waiting,
+                                               ucsx_av_lookup_t, queue);
         pthread_mutex_unlock(&names->lock);
         ucsx_av_lookup_run(lookup);
         pthread_mutex_lock(&names->lock);
@@ -133,11 +132,11 @@ ucsx_av_names_submit(ucsx_av_names_t *names, const ucsx_av_lookup_t *lookup)
 }
 
 /* Starts on the next member. Tells whether @a lookup holds its outcome. */
-static bool ucsx_av_names_start(ucsx_av_names_t *names, ucsx_av_lookup_t *lookup)
+static bool
+ucsx_av_names_start(ucsx_av_names_t *names, ucsx_av_lookup_t *lookup)
 {
-    ucsx_av_range_t *range = ucs_queue_head_elem_non_empty(&names->ranges,
-                                                           ucsx_av_range_t,
-                                                           queue);
+    ucsx_av_range_t *range = ucs_queue_head_elem_non_empty(
+            &names->ranges, ucsx_av_range_t, queue);
     ucsx_av_event_t *event = &lookup->event;
 
     event->id     = names->next_id++;
@@ -206,10 +205,9 @@ static void ucsx_av_names_finish(ucsx_av_names_t *names,
         ucsx_reason_set(&event->reason, "'%s' is not one port of one host",
                         ucsx_sockaddr_str(sa).text);
     } else if (event->index == UCSX_AV_NO_INDEX) {
-        ucsx_reason_set(&event->reason,
-                        "cannot add '%s' to the address vector: %s",
-                        ucsx_sockaddr_str(sa).text,
-                        ucs_status_string(event->status));
+        ucsx_reason_set(
+                &event->reason, "cannot add '%s' to the address vector: %s",
+                ucsx_sockaddr_str(sa).text, ucs_status_string(event->status));
     }
 }
 
@@ -258,7 +256,8 @@ ucs_status_t ucsx_av_names_insert(ucsx_av_names_t *names, const char *range,
 
     queued = ucs_calloc(1, sizeof(*queued) + size, "ucsx_av_range");
     if (queued == NULL) {
-        return UCSX_FAIL(reason, UCS_ERR_NO_MEMORY, "failed to allocate a range");
+        return UCSX_FAIL(reason, UCS_ERR_NO_MEMORY,
+                         "failed to allocate a range");
     }
 
     queued->count = *count_p;

@@ -15,7 +15,7 @@
  */
 static inline uint64_t ucsx_hash(uint64_t seed, const void *data, size_t size)
 {
-    const uint8_t *bytes = (const uint8_t*)data;
+    const uint8_t *bytes = (const uint8_t *)data;
     uint64_t hash        = seed ^ 0xcbf29ce484222325ull;
     size_t i;
 

@@ -109,8 +109,8 @@ bool ucsx_subnet_contains(const ucsx_subnet_t *subnet, const ucsx_ip_t *ip)
 
     return (ip->family != AF_UNSPEC) && (ip->family == subnet->ip.family) &&
            (memcmp(ip->bytes, subnet->ip.bytes, whole) == 0) &&
-           ((rest == 0) ||
-            (((ip->bytes[whole] ^ subnet->ip.bytes[whole]) >> (8 - rest)) == 0));
+           ((rest == 0) || (((ip->bytes[whole] ^ subnet->ip.bytes[whole]) >>
+                             (8 - rest)) == 0));
 }
 
 ucsx_ip_t ucsx_subnet_base(const ucsx_subnet_t *subnet)
@@ -162,8 +162,8 @@ ucsx_ip_str_t ucsx_subnet_str(const ucsx_subnet_t *subnet)
     return str;
 }
 
-ucsx_sockaddr_t ucsx_sockaddr_make(const ucsx_ip_t *ip, uint16_t port,
-                                   unsigned ifindex)
+ucsx_sockaddr_t
+ucsx_sockaddr_make(const ucsx_ip_t *ip, uint16_t port, unsigned ifindex)
 {
     ucsx_sockaddr_t addr;
 
@@ -185,17 +185,17 @@ ucsx_ip_t ucsx_sockaddr_ip(const struct sockaddr *sa)
 {
     if (sa->sa_family == AF_INET6) {
         return ucsx_ip_make(AF_INET6,
-                            &((const struct sockaddr_in6*)sa)->sin6_addr);
+                            &((const struct sockaddr_in6 *)sa)->sin6_addr);
     }
 
     return ucsx_ip_make(sa->sa_family,
-                        &((const struct sockaddr_in*)sa)->sin_addr);
+                        &((const struct sockaddr_in *)sa)->sin_addr);
 }
 
 uint16_t ucsx_sockaddr_port(const struct sockaddr *sa)
 {
     /* Both families keep it at the same offset */
-    return ntohs(((const struct sockaddr_in*)sa)->sin_port);
+    return ntohs(((const struct sockaddr_in *)sa)->sin_port);
 }
 
 socklen_t ucsx_sockaddr_size(const struct sockaddr *sa)
@@ -222,7 +222,7 @@ ucsx_ip_str_t ucsx_sockaddr_str(const struct sockaddr *sa)
         return str;
     }
 
-    ifindex = ((const struct sockaddr_in6*)sa)->sin6_scope_id;
+    ifindex = ((const struct sockaddr_in6 *)sa)->sin6_scope_id;
     if (ifindex != 0) {
         scope[0] = '%';
         if (if_indextoname(ifindex, scope + 1) == NULL) {

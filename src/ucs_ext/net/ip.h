@@ -76,8 +76,8 @@ ucsx_ip_str_t ucsx_subnet_str(const ucsx_subnet_t *subnet);
 
 
 /* @a port is in host order. @a ifindex is kept for IPv6 link-local only. */
-ucsx_sockaddr_t ucsx_sockaddr_make(const ucsx_ip_t *ip, uint16_t port,
-                                   unsigned ifindex);
+ucsx_sockaddr_t
+ucsx_sockaddr_make(const ucsx_ip_t *ip, uint16_t port, unsigned ifindex);
 
 ucsx_ip_t ucsx_sockaddr_ip(const struct sockaddr *sa);
 

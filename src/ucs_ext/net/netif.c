@@ -28,16 +28,16 @@
 #define UCSX_NETIF_GUESS_TUNNEL_MBPS 100
 
 #define ucsx_netif_for_each(_netif, _list) \
-    for ((_netif) = (_list)->netifs; \
+    for ((_netif) = (_list)->netifs;       \
          (_netif) < ((_list)->netifs + (_list)->count); ++(_netif))
 
 #define ucsx_netif_for_each_addr(_addr, _netif) \
-    for ((_addr) = (_netif)->addrs; \
+    for ((_addr) = (_netif)->addrs;             \
          (_addr) != ((_netif)->addrs + (_netif)->num_addrs); ++(_addr))
 
 
-static ucsx_netif_t *ucsx_netif_find(const ucsx_netif_list_t *list,
-                                     unsigned index)
+static ucsx_netif_t *
+ucsx_netif_find(const ucsx_netif_list_t *list, unsigned index)
 {
     ucsx_netif_t *netif;
 
@@ -45,7 +45,8 @@ static ucsx_netif_t *ucsx_netif_find(const ucsx_netif_list_t *list,
         return NULL;
     }
 
-    ucsx_netif_for_each(netif, list) {
+    ucsx_netif_for_each(netif, list)
+    {
         if (netif->index == index) {
             return netif;
         }
@@ -108,9 +109,9 @@ static void ucsx_netif_fill(ucsx_netif_t *netif, struct rtnl_link *link)
     netif->up       = flags & IFF_UP;
     netif->loopback = flags & IFF_LOOPBACK;
     netif->tunnel   = !netif->loopback && (type != ARPHRD_ETHER) &&
-                      (type != ARPHRD_INFINIBAND);
+                    (type != ARPHRD_INFINIBAND);
     /* IFF_RUNNING follows the carrier up to a second late */
-    netif->carrier  = flags & (IFF_LOWER_UP | IFF_RUNNING);
+    netif->carrier = flags & (IFF_LOWER_UP | IFF_RUNNING);
 
     if ((rtnl_link_get_link_netnsid(link, &netns) != 0) &&
         (rtnl_link_get_link(link) != rtnl_link_get_ifindex(link))) {
@@ -144,7 +145,7 @@ static int ucsx_netif_read_links(ucsx_netif_list_t *list, struct nl_sock *sock)
     for (object = nl_cache_get_first(cache); object != NULL;
          object = nl_cache_get_next(object)) {
         netif = &list->netifs[list->count++];
-        ucsx_netif_fill(netif, (struct rtnl_link*)object);
+        ucsx_netif_fill(netif, (struct rtnl_link *)object);
         /* Any socket will do for an ioctl on an interface */
         ucsx_netif_query_driver(nl_socket_get_fd(sock), netif);
     }
@@ -194,7 +195,7 @@ static int ucsx_netif_read_addrs(ucsx_netif_list_t *list, struct nl_sock *sock)
 
     for (object = nl_cache_get_first(cache); (object != NULL) && (ret == 0);
          object = nl_cache_get_next(object)) {
-        ret = ucsx_netif_add_addr(list, (struct rtnl_addr*)object);
+        ret = ucsx_netif_add_addr(list, (struct rtnl_addr *)object);
     }
 
     nl_cache_free(cache);
@@ -202,8 +203,8 @@ static int ucsx_netif_read_addrs(ucsx_netif_list_t *list, struct nl_sock *sock)
 }
 
 /* What a port adds to the reach of its bridge or bond */
-static ucsx_netif_reach_t ucsx_netif_port_reach(const ucsx_netif_t *port,
-                                                const ucsx_netif_t *master)
+static ucsx_netif_reach_t
+ucsx_netif_port_reach(const ucsx_netif_t *port, const ucsx_netif_t *master)
 {
     if (!port->up || !port->carrier) {
         return UCSX_NETIF_REACH_HOST;
@@ -228,8 +229,8 @@ static bool ucsx_netif_extend(ucsx_netif_t *netif, ucsx_netif_reach_t reach)
 }
 
 /* Passes reach one step along the ties of @a netif; tells if any grew. */
-static bool ucsx_netif_spread_reach(ucsx_netif_list_t *list,
-                                    ucsx_netif_t *netif)
+static bool
+ucsx_netif_spread_reach(ucsx_netif_list_t *list, ucsx_netif_t *netif)
 {
     ucsx_netif_t *master      = ucsx_netif_find(list, netif->master);
     const ucsx_netif_t *lower = ucsx_netif_find(list, netif->lower);
@@ -256,7 +257,8 @@ static void ucsx_netif_find_reach(ucsx_netif_list_t *list)
     ucsx_netif_t *netif;
     bool grew;
 
-    ucsx_netif_for_each(netif, list) {
+    ucsx_netif_for_each(netif, list)
+    {
         if (!netif->loopback && (netif->tunnel || (netif->lower == 0)) &&
             !ucsx_netif_is(netif, "dummy") && !ucsx_netif_is(netif, "ifb") &&
             !ucsx_netif_is(netif, "bridge") && !ucsx_netif_is(netif, "bond")) {
@@ -266,7 +268,8 @@ static void ucsx_netif_find_reach(ucsx_netif_list_t *list)
 
     do {
         grew = false;
-        ucsx_netif_for_each(netif, list) {
+        ucsx_netif_for_each(netif, list)
+        {
             grew |= ucsx_netif_spread_reach(list, netif);
         }
     } while (grew);
@@ -274,13 +277,15 @@ static void ucsx_netif_find_reach(ucsx_netif_list_t *list)
 
 /* Marks the addresses of @a netif, or only @a source, that a route to @a dst
  * serves. Tells whether it has any that such a route could use. */
-static bool ucsx_netif_mark_routed(ucsx_netif_t *netif, const ucsx_subnet_t *dst,
+static bool ucsx_netif_mark_routed(ucsx_netif_t *netif,
+                                   const ucsx_subnet_t *dst,
                                    const ucsx_ip_t *source)
 {
     bool found = false;
     ucsx_netif_addr_t *addr;
 
-    ucsx_netif_for_each_addr(addr, netif) {
+    ucsx_netif_for_each_addr(addr, netif)
+    {
         if ((addr->subnet.ip.family != dst->ip.family) ||
             ucsx_ip_is_loopback(&addr->subnet.ip) ||
             ((source == NULL) ? ucsx_ip_is_link_local(&addr->subnet.ip) :
@@ -291,7 +296,7 @@ static bool ucsx_netif_mark_routed(ucsx_netif_t *netif, const ucsx_subnet_t *dst
         found = true;
         if ((dst->prefix_len < addr->subnet.prefix_len) ||
             !ucsx_subnet_contains(&addr->subnet, &dst->ip)) {
-            addr->routed        = true;
+            addr->routed = true;
             addr->route_source |= (source != NULL);
         }
     }
@@ -311,14 +316,16 @@ static void ucsx_netif_add_next_hop(ucsx_netif_list_t *list,
     }
 
     if (source->family != AF_UNSPEC) {
-        ucsx_netif_for_each(netif, list) {
+        ucsx_netif_for_each(netif, list)
+        {
             ucsx_netif_mark_routed(netif, dst, source);
         }
     } else if (!ucsx_netif_mark_routed(out, dst, NULL) &&
                (out->reach == UCSX_NETIF_REACH_NETWORK) &&
                (dst->prefix_len == 0)) {
         /* An unnumbered uplink borrows the address of loopback or a dummy */
-        ucsx_netif_for_each(netif, list) {
+        ucsx_netif_for_each(netif, list)
+        {
             if (netif->loopback || ucsx_netif_is(netif, "dummy")) {
                 ucsx_netif_mark_routed(netif, dst, NULL);
             }
@@ -328,7 +335,7 @@ static void ucsx_netif_add_next_hop(ucsx_netif_list_t *list,
 
 static void ucsx_netif_add_route(struct nl_object *object, void *arg)
 {
-    struct rtnl_route *route = (struct rtnl_route*)object;
+    struct rtnl_route *route = (struct rtnl_route *)object;
     struct nl_addr *dst_addr = rtnl_route_get_dst(route);
     ucsx_ip_t source         = ucsx_netlink_ip(rtnl_route_get_pref_src(route));
     ucsx_subnet_t dst        = {ucsx_netlink_ip(dst_addr), 0};
@@ -407,7 +414,8 @@ static uint64_t ucsx_netif_host_id(const ucsx_netif_list_t *list)
         ids[2] = netns.st_ino;
     }
 
-    ucsx_netif_for_each(netif, list) {
+    ucsx_netif_for_each(netif, list)
+    {
         if ((memcmp(netif->mac, no_mac, sizeof(no_mac)) != 0) &&
             ((oldest == NULL) || (netif->index < oldest->index))) {
             oldest = netif;
@@ -435,8 +443,8 @@ static int ucsx_netif_compare(const void *elem1, const void *elem2)
     return strverscmp(netif1->name, netif2->name);
 }
 
-ucs_status_t ucsx_netif_list_init(ucsx_netif_list_t *list,
-                                  ucsx_reason_t *reason)
+ucs_status_t
+ucsx_netif_list_init(ucsx_netif_list_t *list, ucsx_reason_t *reason)
 {
     struct nl_sock *sock;
     ucs_status_t status;
@@ -461,11 +469,10 @@ ucs_status_t ucsx_netif_list_init(ucsx_netif_list_t *list,
     nl_socket_free(sock);
     if (ret < 0) {
         ucsx_netif_list_cleanup(list);
-        return UCSX_FAIL(reason,
-                         (ret == -NLE_NOMEM) ? UCS_ERR_NO_MEMORY :
-                                               UCS_ERR_IO_ERROR,
-                         "failed to list network interfaces: %s",
-                         nl_geterror(ret));
+        return UCSX_FAIL(
+                reason,
+                (ret == -NLE_NOMEM) ? UCS_ERR_NO_MEMORY : UCS_ERR_IO_ERROR,
+                "failed to list network interfaces: %s", nl_geterror(ret));
     }
 
     list->host_id = ucsx_netif_host_id(list);
@@ -485,18 +492,19 @@ void ucsx_netif_list_cleanup(ucsx_netif_list_t *list)
     memset(list, 0, sizeof(*list));
 }
 
-const ucsx_netif_t *ucsx_netif_by_index(const ucsx_netif_list_t *list,
-                                        unsigned index)
+const ucsx_netif_t *
+ucsx_netif_by_index(const ucsx_netif_list_t *list, unsigned index)
 {
     return ucsx_netif_find(list, index);
 }
 
-const ucsx_netif_t *ucsx_netif_by_name(const ucsx_netif_list_t *list,
-                                       const char *name)
+const ucsx_netif_t *
+ucsx_netif_by_name(const ucsx_netif_list_t *list, const char *name)
 {
     const ucsx_netif_t *netif;
 
-    ucsx_netif_for_each(netif, list) {
+    ucsx_netif_for_each(netif, list)
+    {
         if (strcmp(netif->name, name) == 0) {
             return netif;
         }
@@ -505,14 +513,16 @@ const ucsx_netif_t *ucsx_netif_by_name(const ucsx_netif_list_t *list,
     return NULL;
 }
 
-const ucsx_netif_t *ucsx_netif_by_ip(const ucsx_netif_list_t *list,
-                                     const ucsx_ip_t *ip)
+const ucsx_netif_t *
+ucsx_netif_by_ip(const ucsx_netif_list_t *list, const ucsx_ip_t *ip)
 {
     const ucsx_netif_addr_t *addr;
     const ucsx_netif_t *netif;
 
-    ucsx_netif_for_each(netif, list) {
-        ucsx_netif_for_each_addr(addr, netif) {
+    ucsx_netif_for_each(netif, list)
+    {
+        ucsx_netif_for_each_addr(addr, netif)
+        {
             if (ucsx_ip_equal(&addr->subnet.ip, ip)) {
                 return netif;
             }

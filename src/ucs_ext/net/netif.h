@@ -15,7 +15,8 @@ BEGIN_C_DECLS
 
 /* How far frames sent on an interface can get, judged by what it is built on */
 typedef enum {
-    /* Loopback, a dummy, a bridge with no live port, a veth with both ends here */
+    /* Loopback, a dummy, a bridge with no live port, a veth with both ends here
+     */
     UCSX_NETIF_REACH_HOST,
     /* A bridge whose ports all lead to containers or virtual machines */
     UCSX_NETIF_REACH_GUESTS,
@@ -39,8 +40,8 @@ typedef struct {
     char bus_info[32]; /* The PCI address, for a PCI device */
     uint8_t mac[6];    /* Zero unless it is Ethernet */
     unsigned index;
-    unsigned master;   /* The bridge, bond or VRF that it belongs to, or 0 */
-    unsigned lower;    /* Its parent or veth peer if in this namespace, or 0 */
+    unsigned master; /* The bridge, bond or VRF that it belongs to, or 0 */
+    unsigned lower;  /* Its parent or veth peer if in this namespace, or 0 */
     unsigned mtu;
     unsigned speed_mbps; /* 0 if unknown */
     bool up;
@@ -61,20 +62,20 @@ typedef struct {
 } ucsx_netif_list_t;
 
 
-ucs_status_t ucsx_netif_list_init(ucsx_netif_list_t *list,
-                                  ucsx_reason_t *reason);
+ucs_status_t
+ucsx_netif_list_init(ucsx_netif_list_t *list, ucsx_reason_t *reason);
 
 void ucsx_netif_list_cleanup(ucsx_netif_list_t *list);
 
 /* These three return NULL if there is none. */
-const ucsx_netif_t *ucsx_netif_by_index(const ucsx_netif_list_t *list,
-                                        unsigned index);
+const ucsx_netif_t *
+ucsx_netif_by_index(const ucsx_netif_list_t *list, unsigned index);
 
-const ucsx_netif_t *ucsx_netif_by_name(const ucsx_netif_list_t *list,
-                                       const char *name);
+const ucsx_netif_t *
+ucsx_netif_by_name(const ucsx_netif_list_t *list, const char *name);
 
-const ucsx_netif_t *ucsx_netif_by_ip(const ucsx_netif_list_t *list,
-                                     const ucsx_ip_t *ip);
+const ucsx_netif_t *
+ucsx_netif_by_ip(const ucsx_netif_list_t *list, const ucsx_ip_t *ip);
 
 /* The link's speed in Mb/s, or a guess where the driver gives none */
 unsigned ucsx_netif_speed(const ucsx_netif_t *netif);

@@ -99,8 +99,8 @@ static bool ucsx_range_next_run(const char **text_p, ucsx_range_run_t *run)
 }
 
 /* Zero if the group is malformed */
-static uint64_t ucsx_range_group_count(const ucsx_range_group_t *group,
-                                       ucsx_reason_t *reason)
+static uint64_t
+ucsx_range_group_count(const ucsx_range_group_t *group, ucsx_reason_t *reason)
 {
     const char *next = group->runs;
     uint64_t count   = 0;
@@ -143,7 +143,7 @@ ucsx_range_count(const char *range, uint32_t *count_p, ucsx_reason_t *reason)
         }
 
         longest += group.literal_length + UCSX_RANGE_MAX_DIGITS;
-        count   *= factor;
+        count *= factor;
         if (count > UCSX_RANGE_MAX_COUNT) {
             return UCSX_FAIL(reason, UCS_ERR_EXCEEDS_LIMIT,
                              "'%.80s' has more than %d members", range,
@@ -183,10 +183,10 @@ ucsx_addr_str_t ucsx_range_member(const char *range, uint32_t ordinal)
     const char *runs;
 
     for (; ucsx_range_next_group(range, &group); range = group.next) {
-        stride   = ucsx_range_stride(group.next);
-        place    = ordinal / stride;
+        stride = ucsx_range_stride(group.next);
+        place  = ordinal / stride;
         ordinal %= stride;
-        runs     = group.runs;
+        runs = group.runs;
         while (ucsx_range_next_run(&runs, &run) && (place >= run.count)) {
             place -= run.count;
         }

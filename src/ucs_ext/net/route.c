@@ -62,7 +62,8 @@ static void ucsx_route_parse(struct nlmsghdr *hdr, ucsx_route_t *route)
     struct nlattr *attr;
     int remaining;
 
-    nlmsg_for_each_attr(attr, hdr, sizeof(*rtm), remaining) {
+    nlmsg_for_each_attr(attr, hdr, sizeof(*rtm), remaining)
+    {
         if (nla_type(attr) == RTA_OIF) {
             route->ifindex = nla_get_u32(attr);
         } else if (nla_type(attr) == RTA_GATEWAY) {
@@ -122,8 +123,8 @@ static int ucsx_router_send(ucsx_router_t *router,
 
 /* The reply is read without libnl, which folds the kernel's errno into fewer
  * codes of its own. It is queued before the send returns, so nothing waits. */
-static ucs_status_t ucsx_router_query(ucsx_router_t *router,
-                                      ucsx_router_entry_t *entry)
+static ucs_status_t
+ucsx_router_query(ucsx_router_t *router, ucsx_router_entry_t *entry)
 {
     uint32_t seq = ++router->num_queries;
     union {
@@ -154,7 +155,7 @@ static ucs_status_t ucsx_router_query(ucsx_router_t *router,
         return UCS_ERR_IO_ERROR;
     }
 
-    entry->route.error = -((struct nlmsgerr*)nlmsg_data(&reply.hdr))->error;
+    entry->route.error = -((struct nlmsgerr *)nlmsg_data(&reply.hdr))->error;
     switch (entry->route.error) {
     case EOPNOTSUPP:
     case ENOBUFS:

@@ -33,7 +33,8 @@ typedef struct ucsx_router ucsx_router_t;
 
 
 /* It answers for the network namespace that it is created in. */
-ucs_status_t ucsx_router_create(ucsx_router_t **router_p, ucsx_reason_t *reason);
+ucs_status_t
+ucsx_router_create(ucsx_router_t **router_p, ucsx_reason_t *reason);
 
 void ucsx_router_destroy(ucsx_router_t *router);
 

@@ -52,7 +52,8 @@ static uint32_t uct_usnic_addr_link(const ucsx_subnet_t *subnet)
     }
 
     return ((uint32_t)ucsx_hash(subnet->prefix_len, base.bytes, size) &
-            ~UCT_USNIC_LINK_ADDR_MASK) | sum;
+            ~UCT_USNIC_LINK_ADDR_MASK) |
+           sum;
 }
 
 /* Adds the subnets on which @a device can have neighbours. */
@@ -75,8 +76,8 @@ static unsigned uct_usnic_addr_add_links(const uct_usnic_device_t *device,
     return count;
 }
 
-static void uct_usnic_addr_describe(const uct_usnic_device_t *device,
-                                    uct_usnic_end_t *end)
+static void
+uct_usnic_addr_describe(const uct_usnic_device_t *device, uct_usnic_end_t *end)
 {
     const uct_usnic_device_list_t *list = device->list;
     unsigned num_links                  = 0;
@@ -91,8 +92,8 @@ static void uct_usnic_addr_describe(const uct_usnic_device_t *device,
 
     for (i = 0; i < UCT_USNIC_NUM_FAMILIES; ++i) {
         if (device->addrs[i] != NULL) {
-            end->subnets[i]  = device->addrs[i]->subnet;
-            end->flags      |= device->addrs[i]->routed ? UCS_BIT(i) : 0;
+            end->subnets[i] = device->addrs[i]->subnet;
+            end->flags |= device->addrs[i]->routed ? UCS_BIT(i) : 0;
         }
     }
 
@@ -125,8 +126,10 @@ void uct_usnic_addr_pack(const uct_usnic_device_t *device, uint16_t port,
     addr->mtu     = htobe16(ucs_min(device->netif->mtu, UINT16_MAX));
     addr->token   = htobe64(token);
     addr->host_id = htobe64(end.host_id);
-    memcpy(addr->ipv4, end.subnets[UCT_USNIC_IPV4].ip.bytes, sizeof(addr->ipv4));
-    memcpy(addr->ipv6, end.subnets[UCT_USNIC_IPV6].ip.bytes, sizeof(addr->ipv6));
+    memcpy(addr->ipv4, end.subnets[UCT_USNIC_IPV4].ip.bytes,
+           sizeof(addr->ipv4));
+    memcpy(addr->ipv6, end.subnets[UCT_USNIC_IPV6].ip.bytes,
+           sizeof(addr->ipv6));
 
     for (i = 0; i < UCT_USNIC_NUM_FAMILIES; ++i) {
         addr->prefix_len[i] = end.subnets[i].prefix_len;
@@ -138,8 +141,8 @@ void uct_usnic_addr_pack(const uct_usnic_device_t *device, uint16_t port,
 }
 
 /* Tells whether the address is well formed. */
-static bool uct_usnic_addr_unpack(const uct_usnic_iface_addr_t *addr,
-                                  uct_usnic_end_t *end)
+static bool
+uct_usnic_addr_unpack(const uct_usnic_iface_addr_t *addr, uct_usnic_end_t *end)
 {
     const ucsx_ip_t ips[] = {ucsx_ip_make(AF_INET, addr->ipv4),
                              ucsx_ip_make(AF_INET6, addr->ipv6)};
@@ -170,10 +173,12 @@ static bool uct_usnic_addr_unpack(const uct_usnic_iface_addr_t *addr,
 static bool uct_usnic_addr_sees(const uct_usnic_end_t *from,
                                 const uct_usnic_end_t *to, unsigned family)
 {
-    return ucsx_subnet_contains(&from->subnets[family], &to->subnets[family].ip);
+    return ucsx_subnet_contains(&from->subnets[family],
+                                &to->subnets[family].ip);
 }
 
-static bool uct_usnic_addr_on_link(const uct_usnic_pair_t *pair, unsigned family)
+static bool
+uct_usnic_addr_on_link(const uct_usnic_pair_t *pair, unsigned family)
 {
     return uct_usnic_addr_sees(&pair->local, &pair->remote, family) &&
            uct_usnic_addr_sees(&pair->remote, &pair->local, family);
@@ -212,8 +217,8 @@ static bool uct_usnic_addr_share_link(const uct_usnic_pair_t *pair)
 }
 
 /* Why UCP should not choose this pair, by the two addresses alone; or NULL */
-static const char *uct_usnic_addr_objection(const uct_usnic_pair_t *pair,
-                                            unsigned family)
+static const char *
+uct_usnic_addr_objection(const uct_usnic_pair_t *pair, unsigned family)
 {
     if (!uct_usnic_addr_may_send(&pair->local, &pair->remote, family)) {
         return "no route leads there through this device";
@@ -324,9 +329,9 @@ static const char *uct_usnic_addr_choose(const uct_usnic_pair_t *pair,
 {
     const ucsx_ip_t *ipv4 = &pair->local.subnets[UCT_USNIC_IPV4].ip;
     unsigned first        = uct_usnic_addr_on_link(pair, UCT_USNIC_IPV6) &&
-                            (!uct_usnic_addr_on_link(pair, UCT_USNIC_IPV4) ||
-                             ucsx_ip_is_link_local(ipv4));
-    const char *failure   = NULL;
+                     (!uct_usnic_addr_on_link(pair, UCT_USNIC_IPV4) ||
+                      ucsx_ip_is_link_local(ipv4));
+    const char *failure = NULL;
     const char *why;
     unsigned i, family;
 
@@ -353,8 +358,8 @@ static const char *uct_usnic_addr_choose(const uct_usnic_pair_t *pair,
 }
 
 /* The end's address in @a family, or else the one that it has */
-static const ucsx_ip_t *uct_usnic_addr_ip(const uct_usnic_end_t *end,
-                                          unsigned family)
+static const ucsx_ip_t *
+uct_usnic_addr_ip(const uct_usnic_end_t *end, unsigned family)
 {
     return &end->subnets[family ^ (end->subnets[family].ip.family == AF_UNSPEC)]
                     .ip;

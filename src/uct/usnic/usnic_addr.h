@@ -20,9 +20,9 @@ enum {
     UCT_USNIC_ADDR_FLAG_ROUTED_IPV4 = UCS_BIT(UCT_USNIC_IPV4),
     UCT_USNIC_ADDR_FLAG_ROUTED_IPV6 = UCS_BIT(UCT_USNIC_IPV6),
     /* The device is doubtful, and its process has opened a better one */
-    UCT_USNIC_ADDR_FLAG_SPARE       = UCS_BIT(2),
+    UCT_USNIC_ADDR_FLAG_SPARE = UCS_BIT(2),
     /* The device's own link leads to no other host */
-    UCT_USNIC_ADDR_FLAG_CLOSED      = UCS_BIT(3)
+    UCT_USNIC_ADDR_FLAG_CLOSED = UCS_BIT(3)
 };
 
 

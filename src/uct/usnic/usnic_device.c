@@ -49,7 +49,8 @@ static ucs_status_t uct_usnic_filter_parse_item(const char *word,
         return ucsx_subnet_parse(word, &item->subnet, reason);
     }
 
-    if ((strlen(word) >= UCSX_NETIF_NAME_MAX) && (strpbrk(word, "*?[") == NULL)) {
+    if ((strlen(word) >= UCSX_NETIF_NAME_MAX) &&
+        (strpbrk(word, "*?[") == NULL)) {
         return UCSX_FAIL(reason, UCS_ERR_INVALID_PARAM,
                          "it is too long for an interface name");
     }
@@ -134,9 +135,10 @@ static unsigned uct_usnic_device_addr_rank(const ucsx_netif_addr_t *addr)
 }
 
 /* Picks one address of each family. Returns why there is none, or NULL. */
-static const char *uct_usnic_device_pick_addrs(uct_usnic_device_t *device,
-                                               const uct_usnic_filter_t *include,
-                                               const uct_usnic_filter_t *exclude)
+static const char *
+uct_usnic_device_pick_addrs(uct_usnic_device_t *device,
+                            const uct_usnic_filter_t *include,
+                            const uct_usnic_filter_t *exclude)
 {
     const ucsx_netif_t *netif = device->netif;
     const char *reason        = "it has no IP address";
@@ -194,7 +196,8 @@ static bool uct_usnic_device_is_link_local(const uct_usnic_device_t *device)
 }
 
 /* Why the device can serve only if nothing else does, or NULL */
-static const char *uct_usnic_device_last_resort(const uct_usnic_device_t *device)
+static const char *
+uct_usnic_device_last_resort(const uct_usnic_device_t *device)
 {
     if ((device->netif->reach == UCSX_NETIF_REACH_HOST) &&
         !uct_usnic_device_is_routed(device)) {
@@ -231,14 +234,14 @@ static void uct_usnic_device_set_attrs(uct_usnic_device_t *device)
     const ucsx_netif_t *netif = device->netif;
     double line_rate          = ucsx_netif_speed(netif) * (1e6 / 8);
     bool routed               = uct_usnic_device_is_routed(device);
-    bool closed               = (netif->reach == UCSX_NETIF_REACH_HOST) && !routed;
+    bool closed = (netif->reach == UCSX_NETIF_REACH_HOST) && !routed;
 
     device->bandwidth = line_rate * (netif->mtu - UCT_USNIC_PACKET_OVERHEAD) /
                         (netif->mtu + UCT_USNIC_FRAME_OVERHEAD);
-    device->latency   = UCT_USNIC_BASE_LATENCY +
-                        (UCT_USNIC_SMALL_FRAME / line_rate);
-    device->doubtful  = closed || uct_usnic_device_is_link_local(device) ||
-                        (netif->reach == UCSX_NETIF_REACH_GUESTS);
+    device->latency = UCT_USNIC_BASE_LATENCY +
+                      (UCT_USNIC_SMALL_FRAME / line_rate);
+    device->doubtful = closed || uct_usnic_device_is_link_local(device) ||
+                       (netif->reach == UCSX_NETIF_REACH_GUESTS);
 
     /* The link with the gateway is more often the one for management */
     if (device->doubtful) {
@@ -315,9 +318,10 @@ static void uct_usnic_device_list_trim(uct_usnic_device_list_t *list)
           uct_usnic_device_compare);
 }
 
-static ucs_status_t uct_usnic_device_list_fill(uct_usnic_device_list_t *list,
-                                               const uct_usnic_filter_t *include,
-                                               const uct_usnic_filter_t *exclude)
+static ucs_status_t
+uct_usnic_device_list_fill(uct_usnic_device_list_t *list,
+                           const uct_usnic_filter_t *include,
+                           const uct_usnic_filter_t *exclude)
 {
     uct_usnic_device_t *device;
     ucsx_reason_t reason;
@@ -438,8 +442,9 @@ ucs_status_t uct_usnic_device_open(uct_usnic_device_list_t *list,
     return UCS_ERR_NO_DEVICE;
 }
 
-bool uct_usnic_device_sockaddr(const uct_usnic_device_t *device, unsigned family,
-                               uint16_t port, ucsx_sockaddr_t *sockaddr)
+bool uct_usnic_device_sockaddr(const uct_usnic_device_t *device,
+                               unsigned family, uint16_t port,
+                               ucsx_sockaddr_t *sockaddr)
 {
     if (device->addrs[family] == NULL) {
         return false;

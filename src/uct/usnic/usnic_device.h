@@ -35,19 +35,23 @@ typedef struct {
 
 /* Entries for a table with the prefix USNIC_, whose structure has a
  * uct_usnic_device_config_t at @a _offset */
-#define UCT_USNIC_DEVICE_CONFIG_FIELDS(_offset) \
-    {"UD_INCLUDE", "", \
-     "Use only these network devices: a comma-separated list of interface\n" \
-     "names, which may hold * and ?, and of subnets such as 10.1.0.0/16.\n" \
-     "A subnet also picks among the addresses of a device. Empty means every\n" \
-     "device that can lead to another host, and loopback.", \
-     (_offset) + ucs_offsetof(uct_usnic_device_config_t, include), \
-     UCS_CONFIG_TYPE_STRING}, \
-    {"UD_EXCLUDE", "", \
-     "Never use these network devices or addresses. The list has the form of\n" \
-     "UCX_USNIC_UD_INCLUDE, and overrides it.", \
-     (_offset) + ucs_offsetof(uct_usnic_device_config_t, exclude), \
-     UCS_CONFIG_TYPE_STRING}
+#define UCT_USNIC_DEVICE_CONFIG_FIELDS(_offset)                               \
+    {"UD_INCLUDE", "",                                                        \
+     "Use only these network devices: a comma-separated list of interface\n"  \
+     "names, which may hold * and ?, and of subnets such as 10.1.0.0/16.\n"   \
+     "A subnet also picks among the addresses of a device. Empty means "      \
+     "every\n"                                                                \
+     "device that can lead to another host, and loopback.",                   \
+     (_offset) + ucs_offsetof(uct_usnic_device_config_t, include),            \
+     UCS_CONFIG_TYPE_STRING},                                                 \
+    {                                                                         \
+        "UD_EXCLUDE", "",                                                     \
+                "Never use these network devices or addresses. The list has " \
+                "the form of\n"                                               \
+                "UCX_USNIC_UD_INCLUDE, and overrides it.",                    \
+                (_offset) + ucs_offsetof(uct_usnic_device_config_t, exclude), \
+                UCS_CONFIG_TYPE_STRING                                        \
+    }
 
 
 typedef struct uct_usnic_device_list uct_usnic_device_list_t;
@@ -80,8 +84,9 @@ struct uct_usnic_device_list {
 
 
 /* Logs the error if it fails. To find no usable device is not an error. */
-ucs_status_t uct_usnic_device_list_init(uct_usnic_device_list_t *list,
-                                        const uct_usnic_device_config_t *config);
+ucs_status_t
+uct_usnic_device_list_init(uct_usnic_device_list_t *list,
+                           const uct_usnic_device_config_t *config);
 
 void uct_usnic_device_list_cleanup(uct_usnic_device_list_t *list);
 
@@ -95,8 +100,9 @@ ucs_status_t uct_usnic_device_open(uct_usnic_device_list_t *list,
                                    const uct_usnic_device_t **device_p);
 
 /* Fills the address to bind for UCT_USNIC_IPV4 or _IPV6, if there is one. */
-bool uct_usnic_device_sockaddr(const uct_usnic_device_t *device, unsigned family,
-                               uint16_t port, ucsx_sockaddr_t *sockaddr);
+bool uct_usnic_device_sockaddr(const uct_usnic_device_t *device,
+                               unsigned family, uint16_t port,
+                               ucsx_sockaddr_t *sockaddr);
 
 END_C_DECLS
 

@@ -1,0 +1,10 @@
+check_PROGRAMS += test/gtest/uct/usnic/test_devices
+TESTS          += test/gtest/uct/usnic/test_devices
+
+# Flags of its own keep these objects apart from the module's.
+test_gtest_uct_usnic_test_devices_CFLAGS  = $(AM_CFLAGS)
+test_gtest_uct_usnic_test_devices_LDADD   = src/ucs_ext/net/libnet.la $(GTEST_LINK)
+test_gtest_uct_usnic_test_devices_SOURCES = src/uct/usnic/usnic_addr.c \
+                                            src/uct/usnic/usnic_device.c \
+                                            test/gtest/common/netns.h \
+                                            test/gtest/uct/usnic/test_devices.cc
