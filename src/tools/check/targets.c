@@ -194,7 +194,7 @@ static ucs_status_t check_targets_add_line(check_targets_t *targets, char *line,
     line[strcspn(line, "#")] = '\0';
     check_join_attributes(line);
     while ((status == UCS_OK) &&
-           ((word = check_next_word(&line, ",; ")) != NULL)) {
+           ((word = check_next_word(&line, ",; \"")) != NULL)) {
         if (strncasecmp(word, "NodeName=", 9) == 0) {
             word += 9;
         }

@@ -75,6 +75,7 @@ TEST(host_file, forms_that_people_keep)
     EXPECT_EQ("a b", read(std::string("\xff\xfe"
                                       "a\0\r\0\n\0b\0",
                                       10)));
+    EXPECT_EQ("a b", read("\"a\",4\n\"b\";4"));
     EXPECT_EQ("a b", read(std::string("\xfe\xff\0a\0\n\0b", 8)));
 }
 
