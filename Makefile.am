@@ -37,6 +37,7 @@ include src/uct/compat/Makefile.inc
 include src/uct/dgram/Makefile.inc
 include src/uct/usnic/Makefile.inc
 include src/uct/usnic/xdp/Makefile.inc
+include src/uct/usnic/vic/Makefile.inc
 include src/uct/sockcm/Makefile.inc
 include src/loader/Makefile.inc
 include src/tools/Makefile.inc

@@ -1,3 +1,5 @@
+EXTRA_DIST += test/vic_model/shim.map
+
 # The shim decodes the instructions that write to registers.
 if HOST_X86_64
 check_PROGRAMS += test/vic_model/vic_model
@@ -18,9 +20,15 @@ check_LTLIBRARIES += test/vic_model/libvic_shim.la
 test_vic_model_libvic_shim_la_CPPFLAGS = -D_GNU_SOURCE
 test_vic_model_libvic_shim_la_SOURCES  = test/vic_model/shim.c \
                                          test/vic_model/store.h
-test_vic_model_libvic_shim_la_LDFLAGS  = -module -avoid-version -rpath /nowhere
+test_vic_model_libvic_shim_la_LDFLAGS  = -module -avoid-version -rpath /nowhere \
+    -Wl,--version-script=$(srcdir)/test/vic_model/shim.map
 test_vic_model_libvic_shim_la_LIBADD   = -ldl -lpthread
 
+check_PROGRAMS += test/vic_model/rogue
+test_vic_model_rogue_SOURCES = test/vic/rogue.c
+test_vic_model_rogue_LDADD   = src/uct/usnic/vic/libvic.la src/ucs_ext/net/libnet.la
+
 .PHONY: vic-model
-vic-model: test/vic_model/vic_model test/vic_model/libvic_shim.la
+vic-model: test/vic_model/vic_model test/vic_model/libvic_shim.la \
+           test/vic_model/rogue
 endif

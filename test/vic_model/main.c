@@ -49,6 +49,11 @@ void violation(context_t *context, const char *format, ...)
     va_list arguments;
     char text[256];
 
+    /* What follows from the first mistake is no news. */
+    if (context->broken) {
+        return;
+    }
+
     va_start(arguments, format);
     vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);

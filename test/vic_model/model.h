@@ -31,12 +31,12 @@
 
 #define MODEL_COUNTERS(_)                                                      \
     _(violations)                                                              \
-    _(qps_created) _(qps_failed) _(qps_refused) _(qps_live) _(vfs_peak)        \
-            _(leaked) _(tx_frames) _(tx_bytes) _(tx_doorbells)                 \
-                    _(tx_completions) _(tx_dropped) _(tx_full) _(rx_frames)    \
-                            _(rx_bytes) _(rx_no_buffer) _(rx_truncated)        \
-                                    _(rx_bad_checksum) _(wq_wraps) _(rq_wraps) \
-                                            _(cq_wraps)
+    _(qps_created)                                                             \
+    _(qps_failed) _(qps_refused) _(qps_live) _(vfs_peak) _(leaked)             \
+            _(tx_frames) _(tx_bytes) _(tx_doorbells) _(tx_completions)         \
+                    _(tx_dropped) _(tx_full) _(rx_frames) _(rx_bytes)          \
+                            _(rx_no_buffer) _(rx_truncated) _(rx_bad_checksum) \
+                                    _(wq_wraps) _(rq_wraps) _(cq_wraps)
 
 #define MODEL_COUNTER_FIELD(_name) uint64_t _name;
 

@@ -107,7 +107,10 @@ void ring_doorbell(queue_t *queue, uint64_t value)
         return;
     }
 
-    while ((added-- > 0) && ring_accept(queue)) {
+    while (added-- > 0) {
+        if (!ring_accept(queue)) {
+            return;
+        }
     }
 
     /* Nothing holds the card back when a CQ is full. */

@@ -47,6 +47,15 @@ typedef struct {
 } shim_bar_t;
 
 
+/* UCX overwrites the code of whichever mmap and munmap dlsym finds. These have
+ * a version that is not the default, so callers find them and dlsym does not.
+ */
+SHIM_EXPORT __typeof__(mmap) shim_mmap;
+SHIM_EXPORT __typeof__(munmap) shim_munmap;
+__asm__(".symver shim_mmap, mmap@GLIBC_2.2.5\n"
+        ".symver shim_mmap, mmap64@GLIBC_2.2.5\n"
+        ".symver shim_munmap, munmap@GLIBC_2.2.5");
+
 static bool is_channel[SHIM_MAX_FDS];
 static shim_bar_t bars[SHIM_MAX_BARS];
 static struct sigaction displaced_action;
@@ -237,8 +246,8 @@ SHIM_EXPORT ssize_t write(int fd, const void *buf, size_t n)
     return n;
 }
 
-SHIM_EXPORT void *
-mmap(void *addr, size_t len, int prot, int flags, int fd, off_t offset)
+void *
+shim_mmap(void *addr, size_t len, int prot, int flags, int fd, off_t offset)
 {
     channel_request_t request;
     int bar_fd = -1;
@@ -266,10 +275,7 @@ mmap(void *addr, size_t len, int prot, int flags, int fd, off_t offset)
     return bar;
 }
 
-SHIM_EXPORT void *mmap64(void *addr, size_t len, int prot, int flags, int fd,
-                         off64_t offset) __attribute__((alias("mmap")));
-
-SHIM_EXPORT int munmap(void *addr, size_t len)
+int shim_munmap(void *addr, size_t len)
 {
     shim_bar_t *bar;
 
