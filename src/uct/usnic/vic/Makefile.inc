@@ -1,5 +1,5 @@
-noinst_LTLIBRARIES += src/uct/usnic/vic/libvic.la
-src_uct_usnic_vic_libvic_la_SOURCES = \
+noinst_LTLIBRARIES += src/uct/usnic/vic/libusnic_vic.la
+src_uct_usnic_vic_libusnic_vic_la_SOURCES = \
     src/uct/usnic/vic/vic.c \
     src/uct/usnic/vic/vic.h \
     src/uct/usnic/vic/vic_context.c \
