@@ -12,12 +12,15 @@
 VIC_BUILD=$FABRICS_BUILD/test/vic_model
 export HOSTS_WRAPPER=$HOSTS_TOP/test/vic/with_shim.sh
 declare -gA vic_pids=()
+# shellcheck disable=SC2034  # the cases read it
+MIB=1048576
 
 # The switch hands each host single frames with their checksums, as a cable does.
 vic_hosts() {
     local host
     hosts_up "$@"
     hosts_offloads off
+    # shellcheck disable=SC2154  # hosts_up sets it
     for host in "${hosts_all[@]}"; do
         ethtool -K "to-$host" tx off >/dev/null
     done
@@ -76,4 +79,86 @@ assert_bypassed() {
     sent=$(on "$1" nstat -asz UdpOutDatagrams | awk 'NR == 2 { print $2 }')
     echo "the kernel of $1 sent $sent datagrams"
     assert_vic "$1" "tx_bytes >= $2 && rx_bytes >= $2 && $sent < 100 + tx_frames / 20"
+}
+
+# vic_pair [OPTION]...: hosts a and b with a card each, which ranks must use.
+vic_pair() {
+    vic_hosts --mtu "${VIC_MTU:-1500}" a b
+    vic_insert a "$@"
+    vic_insert b "$@"
+    export UCX_USNIC_UD_BACKEND=vic
+}
+
+# ---- UCX's log ---------------------------------------------------------------
+
+# Sends it to a file for each process, for cases that expect warnings.
+vic_keep_logs() {
+    export UCX_LOG_LEVEL=diag UCX_LOG_FILE=$HOSTS_DIR/ucx.%h.%p.log
+}
+
+# logged HOST COUNT PATTERN: exactly so many lines match.
+logged() {
+    (($(cat "$HOSTS_DIR/ucx.$1".*.log 2>/dev/null | grep -Ec "$3") == $2))
+}
+
+assert_logged() {
+    (wait_until 15 logged "$@") || fail "the log of $1: $(cat "$HOSTS_DIR/ucx.$1".*.log)"
+}
+
+# open_worker HOST [VAR=VALUE]...: prints what UCX says as it opens eth0.
+open_worker() {
+    on "$@" UCX_TLS=usnic_ud UCX_NET_DEVICES=eth0 UCX_LOG_FILE= UCX_LOG_LEVEL=diag \
+        "$HOSTS_WRAPPER" ucx_info -w -u t 2>&1 || true
+}
+
+# assert_refused PATTERN HOST [VAR=VALUE]...: one error of ours, with the cause.
+assert_refused() {
+    local said
+    said=$(open_worker "${@:2}" UCX_USNIC_UD_BACKEND=vic | grep -E 'UCX +(WARN|ERROR)')
+    echo "$said"
+    [[ $(grep -c usnic_ud <<<"$said") == 1 && $said =~ ERROR.*$1 ]] ||
+        fail "not one error like: $1"
+}
+
+# ---- Jobs --------------------------------------------------------------------
+
+# vic_job HOSTS RANKS PROGRAM [MPIRUN_OPTION]...: a program of test/hosts/mpi.
+vic_job() {
+    local program
+    need mpirun mpicc
+    program=$(hosts_build "mpi/$3.c")
+    assert_ranks_ok "$2" hosts_mpirun "$1" "${@:4}" -- "$program"
+}
+
+# job_start HOSTS RANKS: a job that checks every byte, and runs until job_end.
+job_start() {
+    local program
+    need mpirun mpicc
+    program=$(hosts_build "$HOSTS_TOP/test/vic/mpi/until_told.c")
+    touch "$HOSTS_DIR/rounds"
+    assert_ranks_ok "$2" hosts_mpirun "$1" "$program" "$HOSTS_DIR"/{rounds,stop} &
+    job_pid=$!
+    assert_job_advances
+}
+
+job_reached() {
+    (($(stat -c %s "$HOSTS_DIR/rounds") >= $1))
+}
+
+assert_job_advances() {
+    wait_until 30 job_reached $(($(stat -c %s "$HOSTS_DIR/rounds") + 12))
+}
+
+# assert_job_uses_rings HOST: from now on.
+assert_job_uses_rings() {
+    local sent received
+    sent=$(sed -n 's/^tx_bytes //p' "$HOSTS_DIR/$1.vic")
+    received=$(sed -n 's/^rx_bytes //p' "$HOSTS_DIR/$1.vic")
+    assert_job_advances
+    assert_vic "$1" "tx_bytes > $sent + 400000 && rx_bytes > $received + 400000"
+}
+
+job_end() {
+    touch "$HOSTS_DIR/stop"
+    wait "$job_pid"
 }

@@ -62,14 +62,6 @@ void violation(context_t *context, const char *format, ...)
     ++model.counters.violations;
 }
 
-void must(bool worked, const char *what)
-{
-    if (!worked) {
-        fprintf(stderr, "vic_model: %s: %m\n", what);
-        exit(2);
-    }
-}
-
 bool has_fault(const char *name)
 {
     return strcmp(model.options.fault, name) == 0;

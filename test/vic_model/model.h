@@ -13,6 +13,7 @@
 
 #include "channel.h"
 
+#include <err.h>
 #include <linux/if_ether.h>
 #include <netinet/in.h>
 #include <stdbool.h>
@@ -29,14 +30,16 @@
 #define MAX_FRAME    9216
 #define UDP_HEADERS  42
 
-#define MODEL_COUNTERS(_)                                                      \
-    _(violations)                                                              \
-    _(qps_created)                                                             \
-    _(qps_failed) _(qps_refused) _(qps_live) _(vfs_peak) _(leaked)             \
-            _(tx_frames) _(tx_bytes) _(tx_doorbells) _(tx_completions)         \
-                    _(tx_dropped) _(tx_full) _(rx_frames) _(rx_bytes)          \
-                            _(rx_no_buffer) _(rx_truncated) _(rx_bad_checksum) \
-                                    _(wq_wraps) _(rq_wraps) _(cq_wraps)
+/* clang-format off */
+#define MODEL_COUNTERS(_) \
+    _(violations) _(leaked) _(vfs_peak) \
+    _(qps_created) _(qps_failed) _(qps_refused) _(qps_live) \
+    _(tx_frames) _(tx_bytes) _(tx_doorbells) _(tx_completions) \
+    _(tx_dropped) _(tx_full) \
+    _(rx_frames) _(rx_bytes) _(rx_no_buffer) _(rx_truncated) \
+    _(rx_bad_checksum) \
+    _(wq_wraps) _(rq_wraps) _(cq_wraps)
+/* clang-format on */
 
 #define MODEL_COUNTER_FIELD(_name) uint64_t _name;
 
@@ -190,10 +193,17 @@ extern model_t model;
     ((_holds) || (violation(_context, __VA_ARGS__), false))
 
 
+/* Ends the model, with errno's text, if a system call has not worked. */
+static inline void must(bool worked, const char *what)
+{
+    if (!worked) {
+        err(2, "%s", what);
+    }
+}
+
 /* main.c */
 void violation(context_t *context, const char *format, ...)
         __attribute__((format(printf, 2, 3)));
-void must(bool worked, const char *what);
 bool has_fault(const char *name);
 double seconds_now(void);
 

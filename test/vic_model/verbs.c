@@ -22,6 +22,8 @@
 typedef struct {
     context_t *context;
     int fd_in, fd_out;
+    /* The reply. A new object's handle comes first. */
+    uint32_t out[64] __attribute__((aligned(8)));
     union {
         uint64_t response;
         struct ib_uverbs_query_port query_port;
@@ -35,12 +37,6 @@ typedef struct {
         struct ib_uverbs_destroy_qp destroy_qp;
         uint32_t words[CHANNEL_MAX_COMMAND / 4];
     } in;
-    union {
-        struct ib_uverbs_get_context_resp get_context;
-        struct ib_uverbs_query_device_resp query_device;
-        struct ib_uverbs_query_port_resp query_port;
-        uint32_t words[64]; /* A new object's handle comes first */
-    } out;
 } call_t;
 
 
@@ -69,7 +65,7 @@ static int object_add(call_t *call, object_t object)
     for (handle = FIRST_HANDLE; handle < MAX_OBJECTS; ++handle) {
         if (call->context->objects[handle].kind == OBJECT_NONE) {
             call->context->objects[handle] = object;
-            call->out.words[0]             = handle;
+            call->out[0]                   = handle;
             return 0;
         }
     }
@@ -111,15 +107,15 @@ static int get_context(call_t *call)
     }
 
     must(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0, "socketpair");
-    call->context->event_fd                = ends[0];
-    call->fd_out                           = ends[1];
-    call->out.get_context.num_comp_vectors = 1;
+    call->context->event_fd = ends[0];
+    call->fd_out            = ends[1];
+    call->out[1]            = 1; /* Completion vectors */
     return 0;
 }
 
 static int query_device(call_t *call)
 {
-    struct ib_uverbs_query_device_resp *device = &call->out.query_device;
+    struct ib_uverbs_query_device_resp *device = (void *)call->out;
 
     device->vendor_id      = 0x1137;
     device->vendor_part_id = 0xcf;
@@ -132,7 +128,7 @@ static int query_device(call_t *call)
 
 static int query_port(call_t *call)
 {
-    struct ib_uverbs_query_port_resp *port = &call->out.query_port;
+    struct ib_uverbs_query_port_resp *port = (void *)call->out;
 
     port->state        = !model.link.up ? 1 : (model.link.ip == 0) ? 2 : 4;
     port->max_msg_sz   = model.link.mtu;
@@ -261,12 +257,11 @@ static int create_qp(call_t *call)
         return error;
     }
 
-    qp->user_handle    = in->user_handle;
-    qp->send_cq        = in->send_cq_handle;
-    qp->recv_cq        = in->recv_cq_handle;
-    call->out.words[1] = ntohs(qp->address.sin_port);
-    describe_qp(qp,
-                &call->out.words[sizeof(struct ib_uverbs_create_qp_resp) / 4]);
+    qp->user_handle = in->user_handle;
+    qp->send_cq     = in->send_cq_handle;
+    qp->recv_cq     = in->recv_cq_handle;
+    call->out[1]    = ntohs(qp->address.sin_port);
+    describe_qp(qp, &call->out[sizeof(struct ib_uverbs_create_qp_resp) / 4]);
     error = object_add(call, (object_t){.kind = OBJECT_QP, .qp = qp});
     if (error != 0) {
         qp_destroy(qp);
@@ -365,7 +360,7 @@ int verbs_command(context_t *context, const uint8_t *data, size_t length,
     memcpy(&call.in, data + sizeof(header), length - sizeof(header));
     error = command->run(&call);
     if ((error == 0) && (command->out_size > 0) &&
-        !user_write(context, call.in.response, &call.out, command->out_size)) {
+        !user_write(context, call.in.response, call.out, command->out_size)) {
         error = EFAULT;
     }
     *fd_p = call.fd_out;

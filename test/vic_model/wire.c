@@ -64,6 +64,11 @@ static bool is_plain_udp(const headers_t *headers)
            !(ntohs(headers->ip.frag_off) & (IP_MF | IP_OFFMASK));
 }
 
+static bool is_our_mac(const uint8_t *mac)
+{
+    return memcmp(mac, model.link.mac, ETH_ALEN) == 0;
+}
+
 static bool link_ask(unsigned long question, struct ifreq *request)
 {
     snprintf(request->ifr_name, sizeof(request->ifr_name), "%s",
@@ -162,7 +167,7 @@ void wire_send(const qp_t *qp, uint8_t *frame, size_t length)
     length             = wire_pad(frame, length);
 
     /* A driver may learn late of a new MAC or MTU, so those break no rule. */
-    if (memcmp(headers->eth.h_source, model.link.mac, ETH_ALEN) ||
+    if (!is_our_mac(headers->eth.h_source) ||
         (send(model.wire_fd, frame, length, 0) < 0)) {
         ++model.counters.tx_dropped;
         return;
@@ -207,7 +212,7 @@ void wire_receive(void)
         } else if ((length < UDP_HEADERS) || !is_plain_udp(headers) ||
                    (offsetof(headers_t, udp) + ntohs(headers->udp.len) >
                     (size_t)length) ||
-                   memcmp(headers->eth.h_dest, model.link.mac, ETH_ALEN)) {
+                   !is_our_mac(headers->eth.h_dest)) {
             continue;
         }
 
@@ -233,8 +238,7 @@ void wire_check_link(void)
     }
 
     model.link = link_read();
-    renamed    = (old.ip != model.link.ip) ||
-              memcmp(old.mac, model.link.mac, ETH_ALEN);
+    renamed    = (old.ip != model.link.ip) || !is_our_mac(old.mac);
     if ((old.up && !model.link.up) || (old.mtu != model.link.mtu) || renamed) {
         qp_fail_all();
     }

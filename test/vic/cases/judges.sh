@@ -48,3 +48,17 @@ case_cisco_driver_to_kernel_udp() {
     assert_vic a 'rx_frames >= 4200 && wq_wraps && rq_wraps && cq_wraps >= 4'
     vic_remove a
 }
+
+# With no setting, a takes its card and b the kernel, which checks a's frames.
+case_our_driver_to_kernel_udp() {
+    vic_hosts a b
+    vic_insert a
+    vic_keep_logs
+    vic_job a,b 2 messages
+    assert_logged a 1 'usnic_ud/eth0: .*vic.*usnic_1, firmware 4.1\(model\), link up.*subnet 10.77.0.1/24, 4 VFs of 5 QPs'
+    assert_logged b 0 'usnic_1'
+    assert_bypassed a $((5 * MIB))
+    on b nstat -asz UdpInCsumErrors IpInHdrErrors | awk '$2 > 0 && NR > 1 { exit 1 }' ||
+        fail "the kernel of b found bad frames"
+    vic_finish
+}

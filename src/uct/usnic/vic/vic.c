@@ -349,7 +349,8 @@ ucs_status_t uct_usnic_vic_create(const uct_usnic_device_t *device,
         return UCSX_FAIL(
                 detail, UCS_ERR_NO_DEVICE,
                 "no usNIC device belongs to it; that takes a Cisco VIC with "
-                "usNIC enabled on the vNIC, and the module usnic_verbs");
+                "usNIC enabled on the vNIC, and the module usnic_verbs; leave "
+                "other devices out with UCX_NET_DEVICES");
     }
 
     status = uct_usnic_vic_context_get(&info, &context, detail);

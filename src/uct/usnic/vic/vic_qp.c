@@ -227,8 +227,8 @@ static bool uct_usnic_vic_qp_stop(uct_usnic_vic_qp_t *qp)
 {
     bool stopped = uct_usnic_vic_ring_stop(&qp->wq);
 
-    return uct_usnic_vic_ring_stop(&qp->rq) &&
-           uct_usnic_vic_ring_stop(&qp->rq) && stopped;
+    uct_usnic_vic_ring_stop(&qp->rq);
+    return uct_usnic_vic_ring_stop(&qp->rq) && stopped;
 }
 
 static void uct_usnic_vic_store_ring(volatile uint32_t *registers,
