@@ -94,6 +94,8 @@ check_read_targets(const check_options_t *options, check_targets_t *targets)
 
 static void check_unlink_av(void)
 {
+    /* It only formats a name on the stack and unlinks that */
+    /* NOLINTNEXTLINE(bugprone-signal-handler) */
     ucsx_av_unlink(check_av_name);
 }
 

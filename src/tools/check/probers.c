@@ -181,6 +181,7 @@ check_board_t *check_probers_run(ucsx_av_t *av, const char *av_name)
     uint32_t count       = ucsx_av_end(av);
     unsigned wanted      = ucs_div_round_up(count, check_paths_per_prober());
     unsigned num_probers = 0;
+    pid_t probers[CHECK_MAX_PROBERS];
     check_board_t *board;
     pid_t pid;
 
@@ -196,18 +197,21 @@ check_board_t *check_probers_run(ucsx_av_t *av, const char *av_name)
         if (pid == 0) {
             check_prober_main(board, av, av_name);
         } else if (pid > 0) {
-            ++num_probers;
+            probers[num_probers++] = pid;
         } else if (num_probers == 0) {
             err(CHECK_EXIT_USAGE, "cannot start a process");
         }
     }
 
-    while ((pid = waitpid(-1, NULL, WNOHANG)) >= 0) {
-        if (pid == 0) {
-            check_progress("probed",
-                           __atomic_load_n(&board->num_done, __ATOMIC_RELAXED),
-                           count);
+    /* By id, since a process keeps the children that it had before its exec */
+    while (num_probers > 0) {
+        check_progress("probed",
+                       __atomic_load_n(&board->num_done, __ATOMIC_RELAXED),
+                       count);
+        if (waitpid(probers[num_probers - 1], NULL, WNOHANG) == 0) {
             poll(NULL, 0, CHECK_PROGRESS_MS);
+        } else {
+            --num_probers;
         }
     }
 

@@ -4,6 +4,8 @@
 
 #include "range.h"
 
+#include <ucs/sys/math.h>
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -170,7 +172,7 @@ static uint32_t ucsx_range_stride(const char *text)
         stride *= ucsx_range_group_count(&group, NULL);
     }
 
-    return stride;
+    return ucs_max(stride, 1);
 }
 
 ucsx_addr_str_t ucsx_range_member(const char *range, uint32_t ordinal)

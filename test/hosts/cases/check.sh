@@ -213,6 +213,24 @@ case_host_file() {
     refused "cannot open" --hostfile "$file.missing" --port 7000
 }
 
+case_ends_beside_a_server_that_is_its_child() {
+    hosts_up a b
+    serve b
+    on a timeout 20 sh -c 'ucx_fabrics_check --serve :7000 & exec ucx_fabrics_check b:7000'
+}
+
+case_interrupt_leaves_nothing() {
+    local pid
+    hosts_up a b
+    spawn a ucx_fabrics_check 10.77.0.9:7000
+    pid=$!
+    wait_until 10 on a sh -c 'ls /dev/shm/ucx-fabrics-av.* 2>/dev/null'
+    wait_until 10 pgrep -P "$pid"
+    kill "$pid"
+    ! wait "$pid" || fail "it claimed success"
+    [[ -z $(on a ls /dev/shm) ]] || fail "the address vector was left behind"
+}
+
 case_bad_arguments() {
     host_add a
     refused "'70000' is not a port" b:70000
