@@ -231,6 +231,19 @@ case_interrupt_leaves_nothing() {
     [[ -z $(on a ls /dev/shm) ]] || fail "the address vector was left behind"
 }
 
+case_a_silent_name_server_holds_up_no_other_peer() {
+    hosts_up a b
+    serve b
+    [[ -e /etc/resolv.conf ]] || skip "there is no /etc/resolv.conf to cover"
+    printf 'nameserver 10.77.0.2\noptions timeout:30 attempts:5\n' >"$HOSTS_DIR/resolv.conf"
+    on a mount --bind "$HOSTS_DIR/resolv.conf" /etc/resolv.conf
+    host_drop b 'udp dport 53'
+    check 1 --port 7000 'lost[1-2]' b
+    expect_verdicts no_address no_address fine
+    expect '.peers[0].message | contains("does not answer")'
+    assert_dropped b
+}
+
 case_bad_arguments() {
     host_add a
     refused "'70000' is not a port" b:70000
