@@ -35,6 +35,16 @@ AS_IF([test "x$with_xdp" != xno],
             [AC_MSG_ERROR([--with-xdp needs libxdp and libbpf: $XDP_PKG_ERRORS])])])])
 AM_CONDITIONAL([HAVE_XDP], [test "$have_xdp" = yes])
 
+dnl 1.13.35 is rdma-core 35, which can tell whether fork() needs any care.
+AC_ARG_WITH([verbs],
+    [AS_HELP_STRING([--without-verbs], [leave out the ib_ud transport])])
+have_verbs=no
+AS_IF([test "x$with_verbs" != xno],
+    [PKG_CHECK_MODULES([VERBS], [libibverbs >= 1.13.35 librdmacm], [have_verbs=yes],
+        [AS_IF([test "x$with_verbs" = xyes],
+            [AC_MSG_ERROR([--with-verbs needs libibverbs and librdmacm: $VERBS_PKG_ERRORS])])])])
+AM_CONDITIONAL([HAVE_VERBS], [test "$have_verbs" = yes])
+
 PKG_CHECK_MODULES([GTEST], [gtest], [have_gtest=yes], [have_gtest=no])
 AM_CONDITIONAL([HAVE_GTEST], [test "$have_gtest" = yes])
 

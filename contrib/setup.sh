@@ -4,7 +4,7 @@
 # Installs the Debian packages that are missing, and unpacks the source of the
 # installed UCX into _deps/ for its private headers. Safe to run again.
 #
-# usage: contrib/setup.sh [build|test|vic|bench]...    (default: build)
+# usage: contrib/setup.sh [build|test|vic|verbs|bench]...    (default: build)
 set -euo pipefail
 
 top=$(cd "$(dirname "$0")/.." && pwd)
@@ -12,11 +12,12 @@ deps=$top/_deps
 
 packages_build=(autoconf automake libtool make gcc libc6-dev pkg-config dpkg-dev
     libucx-dev ucx-utils libnl-3-dev libnl-route-3-dev iproute2
-    libxdp-dev libbpf-dev)
-packages_test=(g++ libgtest-dev libnuma-dev libibverbs-dev librdmacm-dev
+    libxdp-dev libbpf-dev libibverbs-dev librdmacm-dev)
+packages_test=(g++ libgtest-dev libnuma-dev
     openmpi-bin libopenmpi-dev nftables ethtool util-linux procps git python3 jq
     clang clang-format clang-tidy libclang-rt-dev shellcheck)
 packages_vic=(libfabric-bin)
+packages_verbs=(qemu-system-x86 busybox-static kmod xz-utils ibverbs-providers)
 packages_bench=(openmpi-bin libopenmpi-dev nftables ethtool util-linux python3
     libfabric-bin gnuplot-nox)
 
@@ -108,8 +109,9 @@ for group in "$@"; do
     build) ;;
     test) wanted+=("${packages_test[@]}") ;;
     vic) wanted+=("${packages_vic[@]}") ;;
+    verbs) wanted+=("${packages_verbs[@]}") ;;
     bench) wanted+=("${packages_bench[@]}") ;;
-    *) die "unknown group '$group'; usage: $0 [build|test|vic|bench]..." ;;
+    *) die "unknown group '$group'; usage: $0 [build|test|vic|verbs|bench]..." ;;
     esac
 done
 install_missing "${wanted[@]}"

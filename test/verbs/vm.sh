@@ -89,6 +89,7 @@ boot() {
     wait "$relay"
 }
 
+# shellcheck disable=SC2317  # the trap calls it
 clean_up() {
     [[ ! $qemu ]] || kill "$qemu" 2>/dev/null || true
     rm -rf "$job"

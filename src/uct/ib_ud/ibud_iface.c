@@ -1,0 +1,251 @@
+/**
+ * Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+ */
+
+#include "ibud_iface.h"
+
+#include <ucs/debug/memtrack_int.h>
+#include <ucs/type/class.h>
+
+#include <endian.h>
+
+#define UCT_IBUD_CONFIG(_field) \
+    ucs_offsetof(uct_ibud_iface_config_t, backend._field)
+
+/* Around each packet: LRH, BTH, DETH and checksums; Ethernet, IPv4 and UDP too
+ */
+#define UCT_IBUD_IB_HEADERS   34
+#define UCT_IBUD_ROCE_HEADERS 90
+
+
+static const char *uct_ibud_roce_version_names[] = {
+        [UCT_IBUD_ROCE_AUTO] = "auto",
+        [UCT_IBUD_ROCE_V1]   = "v1",
+        [UCT_IBUD_ROCE_V2]   = "v2",
+        NULL};
+
+static ucs_config_field_t uct_ibud_iface_config_table[] = {
+        {"DGRAM_", "", NULL, ucs_offsetof(uct_ibud_iface_config_t, super),
+         UCS_CONFIG_TYPE_TABLE(uct_dgram_iface_config_table)},
+        {"ROCE_VERSION", "auto",
+         "The type of GID to use on RoCE; auto takes v2 if the port has it.",
+         UCT_IBUD_CONFIG(port.roce_version),
+         UCS_CONFIG_TYPE_ENUM(uct_ibud_roce_version_names)},
+        {"SUBNETS", "",
+         "On RoCE, use only GIDs in these subnets, as in "
+         "10.1.0.0/16,fd00::/64.\n"
+         "Empty means any: IPv4 if both ends have it, else IPv6, else "
+         "link-local.",
+         UCT_IBUD_CONFIG(port.subnets), UCS_CONFIG_TYPE_STRING_ARRAY},
+        {"GID_INDEX", "auto",
+         "Use only this entry of the GID table. Indexes differ between hosts, "
+         "so\n"
+         "UCX_IB_UD_SUBNETS is the better way to choose.",
+         UCT_IBUD_CONFIG(port.gid_index), UCS_CONFIG_TYPE_ULUNITS},
+        {"ROUTE_CHECK", "y",
+         "On RoCE v2, pair a port only with addresses that are on its subnet "
+         "or\n"
+         "that the kernel routes through it.",
+         UCT_IBUD_CONFIG(port.route_check), UCS_CONFIG_TYPE_BOOL},
+        {"GLOBAL", "n",
+         "On InfiniBand, address by GID even where the LID would do.",
+         UCT_IBUD_CONFIG(port.global), UCS_CONFIG_TYPE_BOOL},
+        {"PKEY", "auto",
+         "The partition; auto takes the first of which the port is a full "
+         "member.",
+         UCT_IBUD_CONFIG(port.pkey), UCS_CONFIG_TYPE_HEX},
+        {"QKEY", "0x0fab0001", "The queue key. All peers must have the same.",
+         UCT_IBUD_CONFIG(port.qkey), UCS_CONFIG_TYPE_HEX},
+        {"SL", "0", "The service level, from 0 to 15.",
+         UCT_IBUD_CONFIG(port.sl), UCS_CONFIG_TYPE_UINT},
+        {"TRAFFIC_CLASS", "0",
+         "The traffic class in the GRH. On RoCE v2 it is the DSCP times 4, "
+         "plus\n"
+         "the ECN bits.",
+         UCT_IBUD_CONFIG(port.traffic_class), UCS_CONFIG_TYPE_UINT},
+        {"AH_LIFETIME", "10s",
+         "On RoCE, how soon the MAC address of a peer in use is looked up "
+         "again.",
+         UCT_IBUD_CONFIG(ah_lifetime), UCS_CONFIG_TYPE_TIME},
+        {"TX_QUEUE_LEN", "256", "How many sends the device may hold.",
+         UCT_IBUD_CONFIG(qp.tx_queue_len), UCS_CONFIG_TYPE_UINT},
+        {"RX_QUEUE_LEN", "1024",
+         "How many receive buffers to post. Each pins about 4 KiB, and all "
+         "peers\n"
+         "share them.",
+         UCT_IBUD_CONFIG(qp.rx_queue_len), UCS_CONFIG_TYPE_UINT},
+        {"TX_INLINE", "128",
+         "The largest packet to send inline, if the device allows; 512 at "
+         "most.",
+         UCT_IBUD_CONFIG(qp.tx_inline), UCS_CONFIG_TYPE_MEMUNITS},
+        {NULL}};
+
+
+static UCS_CLASS_DECLARE_DELETE_FUNC(uct_ibud_iface_t, uct_iface_t);
+
+static void
+uct_ibud_iface_get_address(uct_dgram_iface_t *super, uct_iface_addr_t *addr)
+{
+    const uct_ibud_iface_t *iface = ucs_derived_of(super, uct_ibud_iface_t);
+
+    uct_ibud_addr_pack(&iface->backend->port, iface->backend->qp.qp->qp_num,
+                       super->engine_config.token,
+                       (uct_ibud_iface_addr_t *)addr);
+}
+
+static ucs_status_t uct_ibud_iface_resolve(uct_dgram_iface_t *super,
+                                           const uct_iface_addr_t *tl_addr,
+                                           bool connect, uct_dgram_dest_t *dest,
+                                           ucsx_reason_t *reason)
+{
+    const uct_ibud_iface_t *iface     = ucs_derived_of(super, uct_ibud_iface_t);
+    const uct_ibud_iface_addr_t *addr = (const uct_ibud_iface_addr_t *)tl_addr;
+    uct_ibud_peer_t peer;
+    ucs_status_t status;
+
+    /* A pair that has been chosen gets its chance, whatever the routes say. */
+    status = uct_ibud_addr_resolve(&iface->backend->port,
+                                   connect ? NULL : &iface->routes, addr, &peer,
+                                   reason);
+    if (status == UCS_OK) {
+        memcpy(dest->address, &peer, sizeof(peer));
+        dest->token      = be64toh(addr->token);
+        dest->max_packet = ucs_min(be16toh(addr->mtu),
+                                   super->backend->max_packet);
+    }
+
+    return status;
+}
+
+static const uct_dgram_transport_t uct_ibud_transport = {
+        .name       = "ib_ud",
+        .env_prefix = "UCX_IB_UD_",
+        .blocked    = "check with ibv_ud_pingpong that UD packets pass between "
+                      "these two ports, and see UCX_IB_UD_SUBNETS, "
+                      "UCX_IB_UD_PKEY and UCX_IB_UD_SL",
+        .address_length = sizeof(uct_ibud_iface_addr_t),
+        .get_address    = uct_ibud_iface_get_address,
+        .resolve        = uct_ibud_iface_resolve,
+        .close          = UCS_CLASS_DELETE_FUNC_NAME(uct_ibud_iface_t)};
+
+/* The times are estimates for an HCA, on the scale that UCX uses for ud_verbs.
+ */
+static void uct_ibud_iface_describe(const uct_ibud_backend_t *backend,
+                                    uct_dgram_link_t *link)
+{
+    const uct_ibud_port_t *port = &backend->port;
+    bool is_roce                = uct_ibud_port_is_roce(port);
+    unsigned headers = is_roce ? UCT_IBUD_ROCE_HEADERS : UCT_IBUD_IB_HEADERS;
+
+    *link = (uct_dgram_link_t){.bandwidth = port->bandwidth * port->mtu /
+                                            (port->mtu + headers),
+                               .latency  = is_roce ? 0.9e-6 : 0.7e-6,
+                               .overhead = 0.15e-6};
+    snprintf(link->device, sizeof(link->device), "%s", port->name);
+    uct_ibud_addr_local_str(port, backend->qp.qp->qp_num, link->address,
+                            sizeof(link->address));
+}
+
+static UCS_CLASS_INIT_FUNC(uct_ibud_iface_t, uct_md_h tl_md,
+                           uct_worker_h worker,
+                           const uct_iface_params_t *params,
+                           const uct_iface_config_t *tl_config)
+{
+    const uct_ibud_iface_config_t *config = ucs_derived_of(
+            tl_config, uct_ibud_iface_config_t);
+    uct_ibud_md_t *md = ucs_derived_of(tl_md, uct_ibud_md_t);
+    uct_dgram_link_t link;
+    ucs_status_t status;
+
+    UCS_CLASS_CALL_SUPER_INIT(uct_dgram_iface_t, &uct_ibud_transport, tl_md,
+                              worker, params, &config->super);
+
+    status = uct_ibud_backend_create(&md->device, params->mode.device.dev_name,
+                                     &config->backend, &self->backend);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    uct_ibud_iface_describe(self->backend, &link);
+    status = uct_dgram_iface_start(&self->super, &self->backend->super, &link);
+    if (status == UCS_OK) {
+        uct_ibud_routes_init(&self->routes, &self->backend->port,
+                             &config->backend.port);
+    }
+
+    return status;
+}
+
+static UCS_CLASS_CLEANUP_FUNC(uct_ibud_iface_t)
+{
+    if (!uct_ibud_device_is_inherited(self->backend->port.device)) {
+        uct_dgram_iface_lock(&self->super);
+        uct_ibud_backend_begin_close(self->backend);
+        uct_dgram_iface_unlock(&self->super);
+    }
+
+    uct_dgram_iface_stop(&self->super);
+    uct_ibud_routes_cleanup(&self->routes);
+}
+
+UCS_CLASS_DEFINE(uct_ibud_iface_t, uct_dgram_iface_t);
+static UCS_CLASS_DEFINE_NEW_FUNC(uct_ibud_iface_t, uct_iface_t, uct_md_h,
+                                 uct_worker_h, const uct_iface_params_t *,
+                                 const uct_iface_config_t *);
+static UCS_CLASS_DEFINE_DELETE_FUNC(uct_ibud_iface_t, uct_iface_t);
+
+static ucs_status_t
+uct_ibud_iface_query_devices(uct_md_h tl_md,
+                             uct_tl_device_resource_t **devices_p,
+                             unsigned *num_devices_p)
+{
+    const uct_ibud_md_t *md         = ucs_derived_of(tl_md, uct_ibud_md_t);
+    const uct_ibud_device_t *device = &md->device;
+    unsigned num_ports              = device->attr.orig_attr.phys_port_cnt;
+    uct_tl_device_resource_t *resource;
+    unsigned num;
+
+    resource = ucs_calloc(num_ports + 1, sizeof(*resource), "ibud_devices");
+    if (resource == NULL) {
+        return UCS_ERR_NO_MEMORY;
+    }
+
+    *devices_p = resource;
+    for (num = 1; num <= num_ports; ++num) {
+        if (uct_ibud_port_is_active(device, num)) {
+            snprintf(resource->name, sizeof(resource->name), "%s:%u",
+                     device->name, num);
+            resource->type       = UCT_DEVICE_TYPE_NET;
+            resource->sys_device = device->sys_dev;
+            ++resource;
+        }
+    }
+
+    *num_devices_p = resource - *devices_p;
+    return UCS_OK;
+}
+
+static uct_tl_t uct_ibud_tl = {
+        .name          = "ib_ud",
+        .query_devices = uct_ibud_iface_query_devices,
+        .iface_open    = UCS_CLASS_NEW_FUNC_NAME(uct_ibud_iface_t),
+        .config        = {.name   = "ib_ud transport",
+                          .prefix = "IB_UD_",
+                          .table  = uct_ibud_iface_config_table,
+                          .size   = sizeof(uct_ibud_iface_config_t)}};
+
+/* Never undone, as the module is never unloaded. */
+UCS_STATIC_INIT
+{
+    const uct_component_t *other;
+
+    /* A second copy of the module leaves the first in charge. */
+    ucs_list_for_each(other, &uct_components_list, list) {
+        if (strcmp(other->name, uct_ibud_component.name) == 0) {
+            return;
+        }
+    }
+
+    uct_component_register(&uct_ibud_component);
+    uct_tl_register(&uct_ibud_component, &uct_ibud_tl);
+}

@@ -1,0 +1,29 @@
+/**
+ * Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+ */
+
+#ifndef UCT_IBUD_IFACE_H_
+#define UCT_IBUD_IFACE_H_
+
+#include "ibud_backend.h"
+#include "ibud_md.h"
+
+#include <uct/dgram/dgram_iface.h>
+
+BEGIN_C_DECLS
+
+typedef struct {
+    uct_dgram_iface_config_t super;
+    uct_ibud_backend_config_t backend;
+} uct_ibud_iface_config_t;
+
+
+typedef struct {
+    uct_dgram_iface_t super;
+    uct_ibud_backend_t *backend;
+    uct_ibud_routes_t routes;
+} uct_ibud_iface_t;
+
+END_C_DECLS
+
+#endif

@@ -1,0 +1,82 @@
+/**
+ * Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+ */
+
+#ifndef UCT_IBUD_PATH_H_
+#define UCT_IBUD_PATH_H_
+
+/*
+ * The address handles of an iface, one for each remote port. A handle is
+ * replaced in the background when it is old or our port has changed, since on
+ * RoCE it holds a MAC address. It is destroyed only after its last send.
+ */
+
+#include "ibud_qp.h"
+#include "ibud_resolver.h"
+
+#include <ucs/datastruct/khash.h>
+
+BEGIN_C_DECLS
+
+typedef struct {
+    struct ibv_ah *ah;  /* NULL until it is first resolved */
+    uint64_t last_send; /* Follows the last send that uses ah */
+    rdg_time_t due;     /* When to resolve it again */
+    int error;          /* Of the last attempt */
+    unsigned refcount;
+    bool resolving;
+    bool outdated; /* The port changed while it was resolving */
+    uct_ibud_host_t host;
+    struct ibv_ah *old_ah;
+    uint64_t old_last_send;
+    ucs_queue_head_t held; /* Packets that wait for the first handle */
+    unsigned num_held;
+    ucs_list_link_t idle_link;
+    uct_ibud_query_t query;
+} uct_ibud_path_t;
+
+
+KHASH_TYPE(uct_ibud_paths, const uct_ibud_host_t *, uct_ibud_path_t *)
+
+
+typedef struct {
+    uct_ibud_qp_t *qp;
+    rdg_time_t lifetime;
+    khash_t(uct_ibud_paths) table;
+    ucs_list_link_t idle; /* With no peer; the oldest first */
+    unsigned num_idle;
+    size_t held_bytes;
+    uct_ibud_resolver_t resolver;
+} uct_ibud_paths_t;
+
+
+void uct_ibud_paths_init(uct_ibud_paths_t *paths, uct_ibud_qp_t *qp,
+                         uct_ibud_mailbox_t *mailbox, rdg_time_t lifetime);
+
+/* The queue pair has been stopped. */
+void uct_ibud_paths_cleanup(uct_ibud_paths_t *paths);
+
+/* Takes the resolver's answers, and queues the packets that waited for them. */
+void uct_ibud_paths_collect(uct_ibud_paths_t *paths, rdg_time_t now);
+
+/* Makes every path due. */
+void uct_ibud_paths_expire(uct_ibud_paths_t *paths);
+
+/* NULL if there is no memory. A new path is due. */
+uct_ibud_path_t *
+uct_ibud_path_get(uct_ibud_paths_t *paths, const uct_ibud_host_t *host);
+
+/* Frees nothing. */
+void uct_ibud_path_put(uct_ibud_paths_t *paths, uct_ibud_path_t *path);
+
+/* For a path that is due. Never blocks; on InfiniBand it is done at once. */
+void uct_ibud_path_resolve(uct_ibud_paths_t *paths, uct_ibud_path_t *path,
+                           rdg_time_t now);
+
+/* Copies packets for a path that has no handle yet, or drops them. */
+void uct_ibud_path_hold(uct_ibud_paths_t *paths, uct_ibud_path_t *path,
+                        uint32_t qpn, const rdg_burst_t *burst);
+
+END_C_DECLS
+
+#endif
