@@ -112,7 +112,8 @@ typedef struct {
     bool (*deliver)(void *arg, unsigned id, void *data, size_t length,
                     bool owned);
     void (*complete)(void *arg, void *comp, ucs_status_t status);
-    /* An endpoint that was told UCS_ERR_NO_RESOURCE may try again. */
+    /* An endpoint that was told UCS_ERR_NO_RESOURCE may try again, after this
+     * call has returned. */
     void (*resume)(void *arg, rdg_ep_t *ep);
     /* Once for an endpoint, after its completions. */
     void (*failed)(void *arg, rdg_ep_t *ep, rdg_fault_t fault);

@@ -1,0 +1,62 @@
+/**
+ * Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+ */
+
+#ifndef RDG_ACK_H_
+#define RDG_ACK_H_
+
+/*
+ * Which of the peer's packets have arrived, and when to tell it. An ack rides
+ * on data if it can. It goes alone when the peer asks for it, when there is a
+ * gap, or when packets stop coming.
+ */
+
+#include "wire.h"
+
+BEGIN_C_DECLS
+
+typedef enum {
+    RDG_ACK_NONE,
+    RDG_ACK_LAZY,  /* After RDG_ACK_DELAY with no further packet */
+    RDG_ACK_SOON,  /* In the next round, if the application may answer first */
+    RDG_ACK_URGENT /* At the end of this round */
+} rdg_ack_need_t;
+
+
+typedef struct {
+    uint64_t start;
+    uint64_t end;
+} rdg_range_t;
+
+
+typedef struct {
+    ucs_list_link_t link; /* In one of the engine's lists, if an ack is needed */
+    rdg_ack_need_t need;
+    uint8_t flags;       /* RDG_FLAG_LATE and _BUSY, for the next packets */
+    rdg_time_t newest;   /* When the highest number came */
+    rdg_range_t skipped; /* The last numbers that the peer gave up */
+    unsigned num_ranges;
+    rdg_range_t ranges[RDG_MAX_SACK_RANGES]; /* Ascending, above the gap */
+} rdg_ack_t;
+
+
+/* The peer awaits no ack below @a floor, so gaps there are closed. */
+void rdg_ack_raise_floor(rdg_conn_t *conn, uint64_t floor);
+
+bool rdg_ack_has(const rdg_conn_t *conn, uint64_t number);
+
+/* Returns whether it is the highest so far. */
+bool rdg_ack_record(rdg_conn_t *conn, uint64_t number);
+
+void rdg_ack_request(rdg_conn_t *conn, rdg_ack_need_t need);
+
+void rdg_ack_cancel(rdg_ack_t *ack);
+
+/* Sends those that are due at the end of a round. */
+void rdg_ack_send_due(rdg_engine_t *engine);
+
+rdg_time_t rdg_ack_deadline(const rdg_engine_t *engine);
+
+END_C_DECLS
+
+#endif

@@ -1,0 +1,323 @@
+/**
+ * Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+ */
+
+#include "engine.h"
+
+/* No peer can have sent this many packets without one of them arriving. */
+#define RDG_INPUT_MAX_JUMP (1 << 24)
+
+
+static void rdg_input_drop(rdg_conn_t *conn, rdg_counter_t reason)
+{
+    rdg_engine_count(conn->engine, reason, 1);
+    ++conn->counters.drops;
+}
+
+static void rdg_input_duplicate(rdg_conn_t *conn, bool late)
+{
+    rdg_engine_count(conn->engine, RDG_COUNTER_DUPLICATES, 1);
+    ++conn->counters.duplicates;
+    if (late) {
+        conn->work->ack.flags |= RDG_FLAG_LATE;
+    }
+}
+
+/* Takes in what every packet says about the other direction. Returns false if
+ * it acknowledges what we never sent. */
+static UCS_F_ALWAYS_INLINE bool rdg_input_feedback(rdg_conn_t *conn,
+                                                   const rdg_packet_t *packet)
+{
+    const rdg_wire_header_t *header = &packet->header;
+    const uint64_t ack = rdg_wire_expand(header->ack, conn->tx_number);
+    rdg_work_t *work   = conn->work;
+    uint64_t top       = ack;
+    uint64_t credit, window;
+
+    if (ucs_unlikely(packet->num_ranges > 0)) {
+        top += le16toh(packet->ranges[packet->num_ranges - 1].end);
+    }
+
+    /* The offsets in a packet that old may have wrapped since. */
+    if (ucs_unlikely((top > conn->tx_number) ||
+                     (conn->tx_number - ack > 2 * RDG_MAX_SPAN))) {
+        return top <= conn->tx_number;
+    }
+
+    window       = rdg_wire_decompress(header->window);
+    conn->window = ucs_min(ucs_max(window, UINT64_C(1)), (uint64_t)RDG_MAX_WINDOW);
+    credit       = rdg_wire_expand(header->credit, conn->credit);
+    if (credit > conn->credit) {
+        conn->credit = credit;
+        if (ucs_unlikely(work->credit_stalled)) {
+            work->credit_stalled = false;
+            work->flight.backoff = 0;
+            rdg_output_schedule(conn);
+        }
+    }
+
+    if (ucs_unlikely(packet->exts & UCS_BIT(RDG_EXT_REFUSED))) {
+        work->initiator.refusal_end =
+                ucs_max(work->initiator.refusal_end,
+                        rdg_wire_expand(packet->refused,
+                                        work->rx[RDG_TYPE_REPLY].offset));
+    }
+
+    if (ucs_unlikely(header->flags & RDG_FLAG_LATE)) {
+        rdg_flight_on_late(conn);
+    }
+
+    if (!ucs_list_is_empty(&work->flight.sent) &&
+        (top > rdg_flight_first(&work->flight.sent)->number) &&
+        rdg_flight_on_ack(conn, packet, ack)) {
+        conn->engine->news |= RDG_NEWS_ACKED;
+        if (work->flight.acked_end > work->close_number) {
+            work->close_number = 0;
+        }
+        rdg_conn_release(conn);
+        if (rdg_conn_has_unsent(conn) || work->search.due ||
+            !ucs_list_is_empty(&work->flight.lost)) {
+            rdg_output_schedule(conn);
+        }
+    }
+    return true;
+}
+
+static UCS_F_ALWAYS_INLINE void rdg_input_data(rdg_conn_t *conn,
+                                               const rdg_packet_t *packet,
+                                               uint64_t number)
+{
+    const rdg_rx_verdict_t verdict = rdg_rx_admit(conn, packet);
+    const uint8_t flags            = packet->header.flags;
+    rdg_engine_t *engine           = conn->engine;
+    rdg_work_t *work               = conn->work;
+    rdg_ack_need_t need            = RDG_ACK_LAZY;
+
+    if (ucs_unlikely(verdict == RDG_RX_OUTSIDE)) {
+        rdg_input_drop(conn, RDG_COUNTER_DROP_STALE);
+        return;
+    }
+
+    if (ucs_unlikely(verdict == RDG_RX_NO_ROOM)) {
+        rdg_input_drop(conn, RDG_COUNTER_DROP_MEMORY);
+        work->ack.flags |= RDG_FLAG_BUSY;
+        return;
+    }
+
+    if (flags & RDG_FLAG_BACKLOG) {
+        rdg_credit_on_backlog(&engine->credit, &work->credit_counted, engine->now);
+    }
+
+    if (ucs_unlikely((number != conn->rx_number) || (work->ack.num_ranges > 0))) {
+        need = RDG_ACK_URGENT;
+    } else if (flags & RDG_FLAG_ACK_NOW) {
+        need = (flags & RDG_FLAG_BACKLOG) ? RDG_ACK_URGENT : RDG_ACK_SOON;
+    }
+
+    /* Before delivery, so that a handler's reply carries the ack */
+    work->ack.flags &= ~RDG_FLAG_BUSY;
+    rdg_ack_record(conn, number);
+    rdg_ack_request(conn, need);
+
+    if (ucs_likely(verdict == RDG_RX_NEXT)) {
+        ++engine->num_events;
+        engine->news |= RDG_NEWS_RECEIVED;
+        rdg_rx_read(conn, packet);
+    } else if (verdict == RDG_RX_DUPLICATE) {
+        rdg_input_duplicate(conn, !(flags & RDG_FLAG_PROBE));
+    }
+}
+
+/* A close is an offer. It stands only until the peer sends something newer, and
+ * a plain ack declines it. */
+static void rdg_input_control(rdg_conn_t *conn, const rdg_packet_t *packet,
+                              uint64_t number)
+{
+    const bool newest = rdg_ack_record(conn, number);
+
+    rdg_ack_request(conn, RDG_ACK_URGENT);
+    if ((packet->header.kind == RDG_TYPE_CLOSE) && newest &&
+        (conn->state == RDG_CONN_ESTABLISHED) && ucs_list_is_empty(&conn->eps) &&
+        rdg_conn_is_settled(conn)) {
+        rdg_conn_fail(conn, RDG_FAULT_CLOSED);
+        rdg_output_control(conn, RDG_TYPE_RESET);
+    }
+}
+
+static void rdg_input_reset(rdg_conn_t *conn, const rdg_packet_t *packet)
+{
+    const bool orderly = (packet->header.offset == RDG_RESET_CLOSED);
+
+    /* A peer that failed may have acknowledged more than it placed. */
+    if (orderly && (conn->state == RDG_CONN_ESTABLISHED) &&
+        !(packet->header.flags & RDG_FLAG_OPEN)) {
+        rdg_input_feedback(conn, packet);
+    }
+    rdg_conn_fail(conn, orderly ? RDG_FAULT_CLOSED : RDG_FAULT_RESET);
+}
+
+static UCS_F_ALWAYS_INLINE void rdg_input_conn(rdg_conn_t *conn,
+                                               const rdg_packet_t *packet)
+{
+    const rdg_wire_header_t *header = &packet->header;
+    const uint64_t number = rdg_wire_expand(header->number, conn->rx_number);
+    const rdg_ack_t *ack  = &conn->work->ack;
+
+    if (ucs_unlikely(number > conn->rx_number + RDG_INPUT_MAX_JUMP)) {
+        rdg_input_drop(conn, RDG_COUNTER_DROP_STALE);
+        return;
+    }
+
+    if (ucs_unlikely(header->kind == RDG_TYPE_RESET)) {
+        rdg_input_reset(conn, packet);
+        return;
+    }
+
+    if (ucs_likely(!(header->flags & RDG_FLAG_OPEN)) &&
+        ucs_unlikely(!rdg_input_feedback(conn, packet))) {
+        rdg_input_drop(conn, RDG_COUNTER_DROP_STALE);
+        return;
+    }
+
+    if (ucs_unlikely(number - header->floor > conn->rx_number)) {
+        rdg_ack_raise_floor(conn, number - header->floor);
+    }
+
+    if (header->kind == RDG_TYPE_ACK) {
+        return;
+    }
+
+    if (ucs_unlikely((number != conn->rx_number) && rdg_ack_has(conn, number))) {
+        rdg_input_duplicate(conn, (number >= ack->skipped.start) &&
+                                          (number < ack->skipped.end));
+    } else if (ucs_likely(header->kind < RDG_NUM_STREAMS)) {
+        rdg_input_data(conn, packet, number);
+    } else {
+        rdg_input_control(conn, packet, number);
+    }
+}
+
+/* Everything that an established connection's plain packets do not need.
+ * Returns whether the packet is to be taken in. */
+static UCS_F_NOINLINE bool rdg_input_screen(rdg_conn_t *conn,
+                                            const rdg_packet_t *packet)
+{
+    const bool has_checksum = packet->exts & UCS_BIT(RDG_EXT_CHECKSUM);
+    const bool unchecked    = conn->checksum && !has_checksum;
+
+    /* Only a peer that has not heard from us yet may leave the checksum out.
+     * Our answer has one, which asks it for the same. */
+    if (unchecked && !(packet->header.flags & RDG_FLAG_OPEN)) {
+        rdg_input_drop(conn, RDG_COUNTER_DROP_CHECKSUM);
+        return false;
+    }
+
+    if (conn->state == RDG_CONN_DEAD) {
+        rdg_input_drop(conn, RDG_COUNTER_DROP_STALE);
+        if (packet->header.kind < RDG_TYPE_ACK) {
+            rdg_output_control(conn, RDG_TYPE_RESET);
+        }
+        return false;
+    }
+
+    if ((conn->work == NULL) && !rdg_conn_wake(conn)) {
+        rdg_input_drop(conn, RDG_COUNTER_DROP_MEMORY);
+        return false;
+    }
+
+    if (!rdg_handshake_input(conn, packet)) {
+        rdg_input_drop(conn, RDG_COUNTER_DROP_STALE);
+        return false;
+    }
+
+    conn->checksum = conn->checksum || has_checksum;
+    conn->heard    = true;
+    return !unchecked && (conn->state != RDG_CONN_DEAD);
+}
+
+static UCS_F_ALWAYS_INLINE void rdg_input_packet(rdg_engine_t *engine,
+                                                 const uint8_t *data,
+                                                 const rdg_packet_t *packet,
+                                                 const void *source)
+{
+    const uint64_t id = packet->header.id;
+    const bool open   = packet->header.flags & RDG_FLAG_OPEN;
+    rdg_conn_t *conn  = rdg_table_slot(&engine->table, id % RDG_TABLE_MAX_SIZE);
+
+    if (ucs_unlikely(open ? (id != engine->config.token) :
+                            ((conn == NULL) || (conn->id != id)))) {
+        rdg_engine_count(engine, RDG_COUNTER_DROP_FOREIGN, 1);
+        return;
+    }
+
+    if (ucs_unlikely(packet->exts & UCS_BIT(RDG_EXT_CHECKSUM)) &&
+        !rdg_wire_verify(data, packet)) {
+        rdg_engine_count(engine, RDG_COUNTER_DROP_CHECKSUM, 1);
+        return;
+    }
+
+    if (ucs_unlikely(open)) {
+        conn = rdg_handshake_accept(engine, packet, source);
+        if (conn == NULL) {
+            return;
+        }
+    }
+
+    if (ucs_unlikely((packet->exts != 0) || (conn->work == NULL) ||
+                     (conn->state != RDG_CONN_ESTABLISHED) || conn->checksum) &&
+        !rdg_input_screen(conn, packet)) {
+        return;
+    }
+
+    conn->work->last_heard = engine->now;
+    ++conn->counters.rx_packets;
+    conn->counters.rx_bytes += packet->header.length;
+    rdg_engine_count(engine, RDG_COUNTER_RX_PACKETS, 1);
+    rdg_engine_count(engine, RDG_COUNTER_RX_BYTES, packet->header.length);
+    rdg_input_conn(conn, packet);
+}
+
+void rdg_engine_input(rdg_engine_t *engine, void *data, size_t length,
+                      const void *source)
+{
+    rdg_bytes_t bytes = {data, length};
+    rdg_counter_t reason;
+    rdg_packet_t packet;
+
+    do {
+        reason = rdg_wire_parse(bytes.data, bytes.length, &packet);
+        if (ucs_unlikely(reason != RDG_COUNTER_LAST)) {
+            rdg_engine_count(engine, reason, 1);
+            return;
+        }
+
+        rdg_input_packet(engine, bytes.data, &packet, source);
+        rdg_bytes_advance(&bytes, packet.header.length);
+    } while (bytes.length > 0);
+}
+
+void rdg_engine_bounce(rdg_engine_t *engine, const void *data, size_t length,
+                       int error, bool closed)
+{
+    const rdg_wire_header_t *header = data;
+    rdg_conn_t *conn;
+    unsigned i;
+
+    if ((length < sizeof(*header)) || (header->id == 0)) {
+        return;
+    }
+
+    /* Whoever has sent lately has a deadline. This is too rare for an index. */
+    for (i = 0; i < engine->table.heap_length; ++i) {
+        conn = engine->table.heap[i];
+        if ((conn->state != RDG_CONN_DEAD) &&
+            (le64toh(header->id) ==
+             ((header->flags & RDG_FLAG_OPEN) ? conn->token : conn->peer_id))) {
+            conn->peer.error = error;
+            if (closed) {
+                rdg_conn_fail(conn, RDG_FAULT_NO_LISTENER);
+            }
+            return;
+        }
+    }
+}

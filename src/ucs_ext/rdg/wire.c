@@ -1,0 +1,277 @@
+/**
+ * Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+ */
+
+#include "wire.h"
+#include "crc32c.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+_Static_assert(sizeof(rdg_wire_header_t) == 32, "wire format");
+_Static_assert(sizeof(rdg_wire_ext_t) == 4, "wire format");
+_Static_assert(sizeof(rdg_wire_hello_t) == 20, "wire format");
+_Static_assert(sizeof(rdg_wire_request_t) == 28, "wire format");
+_Static_assert(sizeof(rdg_wire_reply_t) == 8, "wire format");
+_Static_assert(RDG_MAX_HEADER < RDG_MIN_PACKET, "an ack must fit any path");
+
+/* We send the checksum as the first extension. */
+#define RDG_WIRE_CHECKSUM_AT (sizeof(rdg_wire_header_t) + sizeof(rdg_wire_ext_t))
+
+
+/* These two convert in either direction. */
+static UCS_F_ALWAYS_INLINE void rdg_wire_swap_header(rdg_wire_header_t *header)
+{
+    header->length = htole16(header->length);
+    header->number = htole32(header->number);
+    header->id     = htole64(header->id);
+    header->offset = htole32(header->offset);
+    header->ack    = htole32(header->ack);
+    header->credit = htole32(header->credit);
+    header->floor  = htole16(header->floor);
+}
+
+static void rdg_wire_swap_hello(rdg_wire_hello_t *hello)
+{
+    hello->token      = htole64(hello->token);
+    hello->id         = htole64(hello->id);
+    hello->max_packet = htole16(hello->max_packet);
+}
+
+static bool rdg_wire_parse_ranges(const uint8_t *body, size_t length,
+                                  rdg_packet_t *packet)
+{
+    const rdg_wire_range_t *ranges = (const rdg_wire_range_t *)body;
+    unsigned i, end = 0;
+
+    packet->ranges     = ranges;
+    packet->num_ranges = length / sizeof(*ranges);
+    for (i = 0; i < packet->num_ranges; ++i) {
+        if ((le16toh(ranges[i].start) < end) ||
+            (le16toh(ranges[i].end) <= le16toh(ranges[i].start))) {
+            return false;
+        }
+        end = le16toh(ranges[i].end);
+    }
+    return true;
+}
+
+/* A known extension may be longer than we expect: later releases can add. */
+static bool rdg_wire_parse_ext(uint8_t type, uint8_t *body, size_t length,
+                               rdg_packet_t *packet)
+{
+    switch (type) {
+    case RDG_EXT_CHECKSUM:
+        packet->checksum = body;
+        break;
+    case RDG_EXT_HELLO:
+        if (length < sizeof(packet->hello)) {
+            return false;
+        }
+        memcpy(&packet->hello, body, sizeof(packet->hello));
+        rdg_wire_swap_hello(&packet->hello);
+        if ((packet->hello.id == 0) ||
+            (packet->hello.max_packet < RDG_MIN_PACKET)) {
+            return false;
+        }
+        break;
+    case RDG_EXT_SACK:
+        if (!rdg_wire_parse_ranges(body, length, packet)) {
+            return false;
+        }
+        break;
+    case RDG_EXT_REFUSED:
+        if (length >= sizeof(packet->refused)) {
+            memcpy(&packet->refused, body, sizeof(packet->refused));
+            packet->refused = le32toh(packet->refused);
+        }
+        break;
+    default:
+        return !(type & RDG_EXT_CRITICAL);
+    }
+
+    packet->exts |= UCS_BIT(type);
+    return length >= sizeof(uint32_t);
+}
+
+static UCS_F_NOINLINE bool rdg_wire_parse_exts(rdg_packet_t *packet)
+{
+    rdg_wire_ext_t ext;
+    size_t length;
+
+    do {
+        if (packet->payload_length < sizeof(ext)) {
+            return false;
+        }
+
+        memcpy(&ext, packet->payload, sizeof(ext));
+        length = le16toh(ext.length);
+        if ((length < sizeof(ext)) || (length > packet->payload_length) ||
+            !rdg_wire_parse_ext(ext.type, packet->payload + sizeof(ext),
+                                length - sizeof(ext), packet)) {
+            return false;
+        }
+
+        packet->payload += length;
+        packet->payload_length -= length;
+    } while (ext.more);
+
+    return true;
+}
+
+rdg_counter_t rdg_wire_parse(uint8_t *data, size_t length, rdg_packet_t *packet)
+{
+    rdg_wire_header_t *header = &packet->header;
+
+    if (ucs_unlikely(length < sizeof(*header))) {
+        return RDG_COUNTER_DROP_MALFORMED;
+    }
+
+    memcpy(header, data, sizeof(*header));
+    rdg_wire_swap_header(header);
+    if (ucs_unlikely((header->kind >> 4) != RDG_WIRE_VERSION)) {
+        return RDG_COUNTER_DROP_VERSION;
+    }
+
+    header->kind &= 0xf;
+    if (ucs_unlikely((header->kind >= RDG_TYPE_LAST) ||
+                     (header->length < sizeof(*header)) ||
+                     (header->length > length))) {
+        return RDG_COUNTER_DROP_MALFORMED;
+    }
+
+    packet->exts           = 0;
+    packet->num_ranges     = 0;
+    packet->payload        = data + sizeof(*header);
+    packet->payload_length = header->length - sizeof(*header);
+    if (ucs_unlikely(header->flags & RDG_FLAG_EXT) &&
+        !rdg_wire_parse_exts(packet)) {
+        return RDG_COUNTER_DROP_MALFORMED;
+    }
+
+    return RDG_COUNTER_LAST;
+}
+
+/* *exts_p holds the extensions that are still to be written. */
+static size_t rdg_wire_build_ext(uint8_t *buffer, unsigned *exts_p,
+                                 rdg_ext_type_t type, const void *body,
+                                 size_t length)
+{
+    rdg_wire_ext_t ext;
+
+    if (!(*exts_p & UCS_BIT(type))) {
+        return 0;
+    }
+
+    *exts_p &= ~UCS_BIT(type);
+    ext.type   = type;
+    ext.more   = (*exts_p != 0);
+    ext.length = htole16(sizeof(ext) + length);
+    memcpy(buffer, &ext, sizeof(ext));
+    memcpy(buffer + sizeof(ext), body, length);
+    return sizeof(ext) + length;
+}
+
+static UCS_F_NOINLINE size_t rdg_wire_build_exts(uint8_t *buffer,
+                                                 const rdg_packet_t *packet)
+{
+    const uint32_t zero = 0;
+    unsigned exts       = packet->exts;
+    rdg_wire_hello_t hello;
+    uint32_t refused;
+    size_t size;
+
+    size = rdg_wire_build_ext(buffer, &exts, RDG_EXT_CHECKSUM, &zero,
+                              sizeof(zero));
+    if (exts & UCS_BIT(RDG_EXT_HELLO)) {
+        hello = packet->hello;
+        rdg_wire_swap_hello(&hello);
+        size += rdg_wire_build_ext(buffer + size, &exts, RDG_EXT_HELLO, &hello,
+                                   sizeof(hello));
+    }
+    if (exts & UCS_BIT(RDG_EXT_REFUSED)) {
+        refused = htole32(packet->refused);
+        size += rdg_wire_build_ext(buffer + size, &exts, RDG_EXT_REFUSED,
+                                   &refused, sizeof(refused));
+    }
+    if (exts & UCS_BIT(RDG_EXT_SACK)) {
+        size += rdg_wire_build_ext(buffer + size, &exts, RDG_EXT_SACK,
+                                   packet->ranges,
+                                   packet->num_ranges * sizeof(*packet->ranges));
+    }
+    return size;
+}
+
+size_t rdg_wire_build(uint8_t *buffer, const rdg_packet_t *packet)
+{
+    rdg_wire_header_t header = packet->header;
+    size_t size              = sizeof(header);
+
+    if (ucs_unlikely(packet->exts != 0)) {
+        header.flags |= RDG_FLAG_EXT;
+        size += rdg_wire_build_exts(buffer + size, packet);
+    }
+
+    header.kind |= RDG_WIRE_VERSION << 4;
+    header.length = size + packet->payload_length;
+    rdg_wire_swap_header(&header);
+    memcpy(buffer, &header, sizeof(header));
+    return size;
+}
+
+void rdg_wire_seal(const struct iovec *iov, unsigned iovcnt)
+{
+    uint8_t *field = (uint8_t *)iov[0].iov_base + RDG_WIRE_CHECKSUM_AT;
+    uint32_t crc   = 0;
+    unsigned i;
+
+    memset(field, 0, sizeof(crc));
+    for (i = 0; i < iovcnt; ++i) {
+        crc = rdg_crc32c(crc, iov[i].iov_base, iov[i].iov_len);
+    }
+
+    crc = htole32(crc);
+    memcpy(field, &crc, sizeof(crc));
+}
+
+bool rdg_wire_verify(const uint8_t *data, const rdg_packet_t *packet)
+{
+    const uint32_t zero = 0;
+    const size_t before = packet->checksum - data;
+    const size_t after  = packet->header.length - before - sizeof(zero);
+    uint32_t crc, expected;
+
+    crc = rdg_crc32c(0, data, before);
+    crc = rdg_crc32c(crc, &zero, sizeof(zero));
+    crc = rdg_crc32c(crc, packet->checksum + sizeof(zero), after);
+    memcpy(&expected, packet->checksum, sizeof(expected));
+    return crc == le32toh(expected);
+}
+
+void rdg_packet_str(const void *data, size_t length, char *text, size_t max)
+{
+    static const char *const names[] = {"AM",    "REQUEST", "REPLY", "PING",
+                                        "CLOSE", "ACK",     "RESET"};
+    rdg_wire_header_t header;
+
+    if (length < sizeof(header)) {
+        snprintf(text, max, "short packet");
+        return;
+    }
+
+    memcpy(&header, data, sizeof(header));
+    rdg_wire_swap_header(&header);
+    if (((header.kind >> 4) != RDG_WIRE_VERSION) ||
+        ((header.kind & 0xf) >= RDG_TYPE_LAST)) {
+        snprintf(text, max, "unknown packet 0x%02x", header.kind);
+        return;
+    }
+
+    /* The id is left out: whoever knows it can forge packets. */
+    snprintf(text, max,
+             "%s len %u flags 0x%02x number %u floor -%u offset %u ack %u "
+             "credit %u window %" PRIu64,
+             names[header.kind & 0xf], header.length, header.flags,
+             header.number, header.floor, header.offset, header.ack,
+             header.credit, rdg_wire_decompress(header.window));
+}
