@@ -120,7 +120,7 @@ static rdg_work_t *rdg_ack_first_lazy(const rdg_engine_t *engine)
 
 rdg_time_t rdg_ack_deadline(const rdg_engine_t *engine)
 {
-    return ucs_list_is_empty(&engine->lazy_acks) ?
+    return rdg_list_is_empty(&engine->lazy_acks) ?
                    RDG_NEVER :
                    (rdg_ack_first_lazy(engine)->last_heard + RDG_ACK_DELAY);
 }
@@ -139,7 +139,7 @@ void rdg_ack_send_due(rdg_engine_t *engine)
     }
 
     /* In the background, no reply will come for them to ride on. */
-    while (!ucs_list_is_empty(&engine->lazy_acks) &&
+    while (!rdg_list_is_empty(&engine->lazy_acks) &&
            (!foreground || (rdg_ack_deadline(engine) <= engine->now))) {
         if (!rdg_output_control(rdg_ack_first_lazy(engine)->conn, RDG_TYPE_ACK)) {
             return;

@@ -226,7 +226,7 @@ static rdg_ep_t *rdg_conn_first_blocked(const rdg_conn_t *conn)
 {
     rdg_ep_t *ep;
 
-    if (conn->eps.next == &conn->eps) {
+    if (rdg_list_is_empty(&conn->eps)) {
         return NULL;
     }
 

@@ -98,9 +98,9 @@ void rdg_engine_set_time(rdg_engine_t *engine, rdg_time_t now)
 
 static bool rdg_engine_has_callbacks(const rdg_engine_t *engine)
 {
-    return (engine->inbox.next != &engine->inbox) ||
+    return !rdg_list_is_empty(&engine->inbox) ||
            !ucs_queue_is_empty((ucs_queue_head_t *)&engine->finished) ||
-           (engine->failing_eps.next != &engine->failing_eps) ||
+           !rdg_list_is_empty(&engine->failing_eps) ||
            (engine->narrowed.found != 0);
 }
 
@@ -110,7 +110,7 @@ static void rdg_engine_serve_inbox(rdg_engine_t *engine)
     const ucs_list_link_t *last = engine->inbox.prev;
     rdg_work_t *work            = NULL;
 
-    while (!ucs_list_is_empty(&engine->inbox) &&
+    while (!rdg_list_is_empty(&engine->inbox) &&
            ((work == NULL) || (&work->inbox_link != last))) {
         work = ucs_list_head(&engine->inbox, rdg_work_t, inbox_link);
         rdg_conn_serve_application(work->conn);
@@ -148,10 +148,10 @@ void rdg_engine_begin(rdg_engine_t *engine, rdg_round_t round, rdg_time_t now)
 
     /* Held batches have waited long enough, and new messages could only be
      * copied and queued behind held ones. */
-    if (!ucs_list_is_empty(&engine->senders)) {
+    if (!rdg_list_is_empty(&engine->senders)) {
         rdg_output_run(engine);
     }
-    if (ucs_unlikely(!ucs_list_is_empty(&engine->inbox))) {
+    if (ucs_unlikely(!rdg_list_is_empty(&engine->inbox))) {
         rdg_engine_serve_inbox(engine);
     }
 }
@@ -164,7 +164,7 @@ unsigned rdg_engine_end(rdg_engine_t *engine)
         rdg_engine_call_back(engine);
     }
 
-    if (!ucs_list_is_empty(&engine->senders)) {
+    if (!rdg_list_is_empty(&engine->senders)) {
         rdg_output_run(engine);
     }
 
@@ -174,7 +174,7 @@ unsigned rdg_engine_end(rdg_engine_t *engine)
         rdg_output_run(engine);
     }
 
-    if (!ucs_list_is_empty(&engine->acks) || !ucs_list_is_empty(&engine->lazy_acks)) {
+    if (!rdg_list_is_empty(&engine->acks) || !rdg_list_is_empty(&engine->lazy_acks)) {
         rdg_ack_send_due(engine);
     }
 
@@ -188,8 +188,8 @@ unsigned rdg_engine_end(rdg_engine_t *engine)
 
 bool rdg_engine_is_holding(const rdg_engine_t *engine)
 {
-    return (engine->senders.next != &engine->senders) ||
-           (engine->acks.next != &engine->acks);
+    return !rdg_list_is_empty(&engine->senders) ||
+           !rdg_list_is_empty(&engine->acks);
 }
 
 rdg_time_t rdg_engine_deadline(const rdg_engine_t *engine)

@@ -115,7 +115,7 @@ void rdg_ep_close(rdg_ep_t *ep)
 
     rdg_ep_unlist(ep);
     ucs_list_del(&ep->conn_link);
-    if (!ucs_list_is_empty(&conn->eps)) {
+    if (!rdg_list_is_empty(&conn->eps)) {
         return;
     }
 
@@ -150,7 +150,7 @@ void rdg_ep_report_failures(rdg_engine_t *engine)
     rdg_ep_t *ep;
 
     /* A completion may close the endpoint, so it is looked up again. */
-    while (!ucs_list_is_empty(&engine->failing_eps)) {
+    while (!rdg_list_is_empty(&engine->failing_eps)) {
         ep = ucs_list_head(&engine->failing_eps, rdg_ep_t, engine_link);
         ep->flags |= RDG_EP_FAILED;
         if (ep->num_ops > 0) {
@@ -253,7 +253,7 @@ void rdg_ep_push(rdg_ep_t *ep, rdg_time_t now)
         batch->room = (unsent < batch->size) ? (batch->size - unsent) : batch->size;
     }
 
-    if (batch->holding || !ucs_list_is_empty(&work->flight.lost)) {
+    if (batch->holding || !rdg_list_is_empty(&work->flight.lost)) {
         rdg_output_schedule(conn);
     }
 }

@@ -196,7 +196,7 @@ static void rdg_flight_on_answer(rdg_conn_t *conn, bool took_data)
 
     if (took_data || flight->peer_busy || !rdg_flight_has_data(flight)) {
         flight->num_probes    = 0;
-        flight->waiting_since = ucs_list_is_empty(&flight->sent) ? 0 : now;
+        flight->waiting_since = rdg_list_is_empty(&flight->sent) ? 0 : now;
     }
 
     if (took_data || (!rdg_flight_has_data(flight) && !rdg_conn_has_unsent(conn))) {
@@ -237,7 +237,7 @@ bool rdg_flight_on_ack(rdg_conn_t *conn, const rdg_packet_t *packet, uint64_t ac
     flight->in_flight -= tally.packets;
     flight->peer_busy = packet->header.flags & RDG_FLAG_BUSY;
     flight->loss_at   = 0;
-    if (!ucs_list_is_empty(&flight->sent)) {
+    if (!rdg_list_is_empty(&flight->sent)) {
         rdg_flight_detect_loss(conn);
     }
 
@@ -308,7 +308,7 @@ void rdg_flight_detect_loss(rdg_conn_t *conn)
     bool gap;
 
     flight->loss_at = 0;
-    while (!ucs_list_is_empty(&flight->sent)) {
+    while (!rdg_list_is_empty(&flight->sent)) {
         sent = rdg_flight_first(&flight->sent);
         if (sent->number >= flight->acked_end) {
             break;

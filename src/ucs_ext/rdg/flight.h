@@ -12,6 +12,7 @@
  */
 
 #include "congestion.h"
+#include "op.h"
 #include "wire.h"
 
 BEGIN_C_DECLS
@@ -89,7 +90,7 @@ static inline rdg_sent_t *rdg_flight_first(const ucs_list_link_t *list)
 
 static inline bool rdg_flight_has_data(const rdg_flight_t *flight)
 {
-    return (flight->in_flight > 0) || !ucs_list_is_empty(&flight->lost);
+    return (flight->in_flight > 0) || !rdg_list_is_empty(&flight->lost);
 }
 
 END_C_DECLS

@@ -130,7 +130,7 @@ ucs_status_t rdg_ep_check(rdg_ep_t *ep, void *comp)
         rdg_ep_fail(ep, conn->fault);
     } else if ((conn->work == NULL) && !rdg_conn_wake(conn)) {
         return UCS_ERR_NO_MEMORY;
-    } else if ((comp != NULL) || ucs_list_is_empty(&conn->work->flight.sent)) {
+    } else if ((comp != NULL) || rdg_list_is_empty(&conn->work->flight.sent)) {
         /* If the back end is full, the timer sends it. */
         flush.number_end = conn->tx_number + 1;
         rdg_output_control(conn, RDG_TYPE_PING);

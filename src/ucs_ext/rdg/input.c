@@ -67,7 +67,7 @@ static UCS_F_ALWAYS_INLINE bool rdg_input_feedback(rdg_conn_t *conn,
         rdg_flight_on_late(conn);
     }
 
-    if (!ucs_list_is_empty(&work->flight.sent) &&
+    if (!rdg_list_is_empty(&work->flight.sent) &&
         (top > rdg_flight_first(&work->flight.sent)->number) &&
         rdg_flight_on_ack(conn, packet, ack)) {
         conn->engine->news |= RDG_NEWS_ACKED;
@@ -76,7 +76,7 @@ static UCS_F_ALWAYS_INLINE bool rdg_input_feedback(rdg_conn_t *conn,
         }
         rdg_conn_release(conn);
         if (rdg_conn_has_unsent(conn) || work->search.due ||
-            !ucs_list_is_empty(&work->flight.lost)) {
+            !rdg_list_is_empty(&work->flight.lost)) {
             rdg_output_schedule(conn);
         }
     }
@@ -137,7 +137,7 @@ static void rdg_input_control(rdg_conn_t *conn, const rdg_packet_t *packet,
 
     rdg_ack_request(conn, RDG_ACK_URGENT);
     if ((packet->header.kind == RDG_TYPE_CLOSE) && newest &&
-        (conn->state == RDG_CONN_ESTABLISHED) && ucs_list_is_empty(&conn->eps) &&
+        (conn->state == RDG_CONN_ESTABLISHED) && rdg_list_is_empty(&conn->eps) &&
         rdg_conn_is_settled(conn)) {
         rdg_conn_fail(conn, RDG_FAULT_CLOSED);
         rdg_output_control(conn, RDG_TYPE_RESET);
@@ -149,8 +149,7 @@ static void rdg_input_reset(rdg_conn_t *conn, const rdg_packet_t *packet)
     const bool orderly = (packet->header.offset == RDG_RESET_CLOSED);
 
     /* A peer that failed may have acknowledged more than it placed. */
-    if (orderly && (conn->state == RDG_CONN_ESTABLISHED) &&
-        !(packet->header.flags & RDG_FLAG_OPEN)) {
+    if (orderly && !(packet->exts & UCS_BIT(RDG_EXT_HELLO))) {
         rdg_input_feedback(conn, packet);
     }
     rdg_conn_fail(conn, orderly ? RDG_FAULT_CLOSED : RDG_FAULT_RESET);

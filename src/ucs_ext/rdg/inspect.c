@@ -22,6 +22,19 @@ unsigned rdg_engine_num_peers(const rdg_engine_t *engine)
     return engine->table.count;
 }
 
+rdg_ep_t *rdg_engine_any_ep(const rdg_engine_t *engine, unsigned *cursor)
+{
+    const rdg_conn_t *conn;
+
+    for (; *cursor < engine->table.size; ++*cursor) {
+        conn = rdg_table_slot(&engine->table, *cursor);
+        if ((conn != NULL) && !rdg_list_is_empty(&conn->eps)) {
+            return ucs_list_head(&conn->eps, rdg_ep_t, conn_link);
+        }
+    }
+    return NULL;
+}
+
 static uint64_t rdg_inspect_unacked(const rdg_conn_t *conn)
 {
     uint64_t bytes = 0;

@@ -14,6 +14,13 @@
 
 BEGIN_C_DECLS
 
+/* UCS's own test does not take a constant list. */
+static inline bool rdg_list_is_empty(const ucs_list_link_t *list)
+{
+    return list->next == list;
+}
+
+
 typedef struct {
     ucs_queue_elem_t queue;
     rdg_ep_t *ep;

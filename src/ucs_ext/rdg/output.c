@@ -26,7 +26,7 @@ static UCS_F_ALWAYS_INLINE uint64_t rdg_output_floor(const rdg_conn_t *conn)
 {
     const ucs_list_link_t *sent = &conn->work->flight.sent;
 
-    return (sent->next == sent) ? conn->tx_number :
+    return rdg_list_is_empty(sent) ? conn->tx_number :
                                   rdg_flight_first(sent)->number;
 }
 
@@ -431,7 +431,7 @@ static UCS_F_ALWAYS_INLINE bool rdg_output_choose(rdg_conn_t *conn,
     rdg_work_t *work = conn->work;
     unsigned i;
 
-    if (ucs_unlikely(!ucs_list_is_empty(&work->flight.lost))) {
+    if (ucs_unlikely(!rdg_list_is_empty(&work->flight.lost))) {
         span->lost   = rdg_flight_first(&work->flight.lost);
         span->type   = span->lost->type;
         span->offset = span->lost->offset;
@@ -558,7 +558,7 @@ void rdg_output_run(rdg_engine_t *engine)
     unsigned count;
 
     for (count = 0; (count < RDG_OUTPUT_MAX_SENDERS) &&
-                    !ucs_list_is_empty(&engine->senders); ++count) {
+                    !rdg_list_is_empty(&engine->senders); ++count) {
         work = ucs_list_extract_head(&engine->senders, rdg_work_t, sender_link);
         work->is_sender     = false;
         work->batch.holding = false;

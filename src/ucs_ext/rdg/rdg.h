@@ -238,6 +238,9 @@ size_t rdg_engine_memory(const rdg_engine_t *engine);
 
 unsigned rdg_engine_num_peers(const rdg_engine_t *engine);
 
+/* An endpoint that is still open, or NULL. Start with *cursor at 0. */
+rdg_ep_t *rdg_engine_any_ep(const rdg_engine_t *engine, unsigned *cursor);
+
 /* Describes the next connection. Start with *cursor at 0; false at the end. */
 bool rdg_engine_next_peer(const rdg_engine_t *engine, unsigned *cursor,
                           rdg_peer_info_t *info);

@@ -115,7 +115,7 @@ static void rdg_timer_probe(rdg_conn_t *conn)
                                                              RDG_TYPE_PING);
     }
 
-    if (!ucs_list_is_empty(&flight->lost)) {
+    if (!rdg_list_is_empty(&flight->lost)) {
         rdg_output_schedule(conn);
     }
 }
@@ -145,7 +145,7 @@ static void rdg_timer_expire_quiet(rdg_conn_t *conn)
     rdg_engine_t *engine   = conn->engine;
     rdg_work_t *work       = conn->work;
     const rdg_time_t quiet = engine->now - ucs_max(work->last_sent, work->last_heard);
-    const bool unused      = ucs_list_is_empty(&conn->eps);
+    const bool unused      = rdg_list_is_empty(&conn->eps);
     const bool settled     = rdg_conn_is_settled(conn);
     const rdg_time_t wait  = settled ? RDG_TIMER_IDLE : RDG_TIMER_QUIET;
 
@@ -206,7 +206,7 @@ static void rdg_timer_expire_dead(rdg_conn_t *conn)
         rdg_conn_retire(conn);
     }
 
-    if (!ucs_list_is_empty(&conn->eps)) {
+    if (!rdg_list_is_empty(&conn->eps)) {
         return;
     }
 
@@ -220,7 +220,7 @@ static void rdg_timer_expire_dead(rdg_conn_t *conn)
 
 static void rdg_timer_expire_idle(rdg_conn_t *conn)
 {
-    if (!ucs_list_is_empty(&conn->eps)) {
+    if (!rdg_list_is_empty(&conn->eps)) {
         return;
     }
 
@@ -243,8 +243,8 @@ static void rdg_timer_expire(rdg_conn_t *conn, rdg_time_t late)
         rdg_timer_expire_dead(conn);
     } else if (work == NULL) {
         rdg_timer_expire_idle(conn);
-    } else if (ucs_list_is_empty(&work->flight.sent) &&
-               ucs_list_is_empty(&work->flight.lost) && !rdg_conn_has_unsent(conn)) {
+    } else if (rdg_list_is_empty(&work->flight.sent) &&
+               rdg_list_is_empty(&work->flight.lost) && !rdg_conn_has_unsent(conn)) {
         rdg_timer_expire_quiet(conn);
     } else {
         /* The peer could not answer what we did not ask. */

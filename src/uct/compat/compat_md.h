@@ -72,6 +72,15 @@ static inline void uct_compat_md_attr_fill(uct_compat_md_attr_t *attr,
     memset(&attr->local_cpus, 0xff, sizeof(attr->local_cpus));
 }
 
+/* Reads UCX_<name> for each field, from the environment and UCX's files. */
+static inline ucs_status_t uct_compat_config_read(void *config,
+                                                  ucs_config_field_t *fields,
+                                                  size_t size)
+{
+    return ucs_config_parser_fill_opts(config, fields, UCS_DEFAULT_ENV_PREFIX,
+                                       NULL, 0);
+}
+
 END_C_DECLS
 
 #endif

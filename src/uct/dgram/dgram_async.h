@@ -27,7 +27,7 @@ typedef struct {
     rdg_time_t last_seen; /* Atomic: when the application last made progress */
     bool needed;          /* Atomic: something must not wait for the slow timer */
     bool hurried;         /* Atomic: the timer has been set to fire soon */
-    bool away;
+    bool away;            /* Atomic */
     bool threaded;   /* Else a UCS timer drives us, by signal or by polling */
     bool signalled;  /* wake_fd is readable */
     bool exposed;    /* The back end's fds are in event_fd */
@@ -50,11 +50,13 @@ ucs_status_t uct_dgram_async_init(struct uct_dgram_iface *iface);
 /* The lock is not held. */
 void uct_dgram_async_cleanup(struct uct_dgram_iface *iface);
 
-/* The application is back. The lock is held. */
-void uct_dgram_async_return(struct uct_dgram_iface *iface);
+/* Ends every call in which the application has made the engine work, and sees
+ * to it that what is left gets done. The lock is held. */
+void uct_dgram_async_leave(struct uct_dgram_iface *iface, rdg_time_t now);
 
-/* Makes sure that a round runs soon. The lock is held. */
-void uct_dgram_async_hurry(struct uct_dgram_iface *iface, rdg_time_t now);
+/* After a foreground round while armed or exposed. The lock is held. */
+void uct_dgram_async_progressed(struct uct_dgram_iface *iface, rdg_time_t now,
+                                unsigned num_events);
 
 /* Wakes the application if it waits for what there is. The lock is held. */
 void uct_dgram_async_notify(struct uct_dgram_iface *iface);

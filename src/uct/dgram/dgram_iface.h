@@ -23,8 +23,8 @@ BEGIN_C_DECLS
 typedef struct uct_dgram_iface uct_dgram_iface_t;
 
 
-/* A transport's table starts with uct_dgram_iface_config_table, and its
- * structure with this. */
+/* A transport's table starts with uct_dgram_iface_config_table under the prefix
+ * "DGRAM_", and its structure with this. */
 typedef struct {
     uct_iface_config_t super;
     ucs_time_t timeout;
@@ -56,6 +56,8 @@ typedef struct {
                             const uct_iface_addr_t *addr, bool connect,
                             uct_dgram_dest_t *dest, ucsx_reason_t *reason);
     uct_iface_close_func_t close; /* The class's delete function */
+    /* The link's header_size for one peer; NULL if it is the same for all */
+    unsigned (*header_size)(const void *address);
 } uct_dgram_transport_t;
 
 
@@ -75,12 +77,12 @@ struct uct_dgram_iface {
     rdg_engine_t *engine;
     uct_dgram_backend_t *backend;
     double nsec_per_tick;
-    ucs_arbiter_t pending;
+    ucs_list_link_t ready_eps; /* Whose pending requests are worth a try */
+    const void *dispatching;   /* The endpoint whose request is being tried */
     bool in_round;
     uct_dgram_async_t async;
     uct_recv_desc_t release_desc;
     size_t rx_headroom;
-    ucs_list_link_t eps;
     const uct_dgram_transport_t *transport;
     rdg_config_t engine_config; /* Has the token for the iface address */
     rdg_time_t linger;

@@ -1,0 +1,90 @@
+/**
+ * Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+ */
+
+#include "dgram_offer.h"
+
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <unistd.h>
+
+/* UCP calls UCT, which calls our component, which calls this file. */
+#define UCT_DGRAM_OFFER_DEPTH 6
+
+
+/* In UCX's lists '^' negates the whole, '\' turns off aliases for one name, and
+ * ':' starts its modifier. */
+static bool uct_dgram_list_names(const char *list, const char *name)
+{
+    const char *item;
+    size_t length;
+
+    if (list[0] == '^') {
+        return false;
+    }
+
+    for (item = list; *item != '\0'; item += strcspn(item, ",")) {
+        item += strspn(item, ",\\");
+        length = strcspn(item, ",:");
+        if ((length == strlen(name)) && (strncmp(item, name, length) == 0)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool uct_dgram_tls_names(const char *tl_name)
+{
+    static const char suffix[]  = "_UCX_TLS=";
+    ucs_config_field_t fields[] = {{"TLS", "all", "", 0, UCS_CONFIG_TYPE_STRING},
+                                   {.name = NULL}};
+    bool named                  = false;
+    const char *found;
+    char **entry, *tls;
+
+    if (uct_compat_config_read(&tls, fields, sizeof(tls)) == UCS_OK) {
+        named = uct_dgram_list_names(tls, tl_name);
+        ucs_config_parser_release_opts(&tls, fields);
+    }
+
+    /* A library may give UCP a prefix of its own, as in MPI_UCX_TLS. */
+    for (entry = environ; !named && (*entry != NULL); ++entry) {
+        found = strstr(*entry, suffix);
+        named = (found != NULL) && (found < strchr(*entry, '=')) &&
+                uct_dgram_list_names(found + strlen(suffix), tl_name);
+    }
+    return named;
+}
+
+/* UCT does not say who asks, and ucx_info -d asks just as UCP does. */
+static bool uct_dgram_caller_is_ucp(void)
+{
+    void *frames[UCT_DGRAM_OFFER_DEPTH];
+    const int count = backtrace(frames, UCT_DGRAM_OFFER_DEPTH);
+    Dl_info info;
+    int i;
+
+    for (i = 0; i < count; ++i) {
+        if ((dladdr(frames[i], &info) != 0) && (info.dli_fname != NULL) &&
+            (strstr(info.dli_fname, "libucp") != NULL)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool uct_dgram_is_offered(uct_component_t *component, const char *tl_name,
+                          size_t offset)
+{
+    ucs_ternary_auto_value_t enable = UCS_AUTO;
+    uct_md_config_t *config;
+
+    if (uct_md_config_read(component, NULL, NULL, &config) == UCS_OK) {
+        memcpy(&enable, UCS_PTR_BYTE_OFFSET(config, offset), sizeof(enable));
+        uct_config_release(config);
+    }
+
+    return (enable == UCS_YES) || (enable == UCS_TRY) ||
+           ((enable == UCS_AUTO) && uct_dgram_tls_names(tl_name)) ||
+           !uct_dgram_caller_is_ucp();
+}

@@ -1,0 +1,145 @@
+/**
+ * Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+ */
+
+#include "dgram_iface.h"
+
+#include <ucs/datastruct/string_buffer.h>
+
+/* Failures this close together are one run, of which so many are logged. */
+#define UCT_DGRAM_REPORT_RUN        RDG_SEC
+#define UCT_DGRAM_REPORT_MAX_LOGGED 3
+
+
+static void uct_dgram_report_timeout(const uct_dgram_iface_t *iface,
+                                     rdg_fault_t fault, ucs_string_buffer_t *text)
+{
+    const char *blocked = iface->transport->blocked;
+
+    ucs_string_buffer_appendf(text, "no acknowledgement for %g s, ",
+                              (double)iface->engine_config.timeout / RDG_SEC);
+    if (fault == RDG_FAULT_NEVER_HEARD) {
+        ucs_string_buffer_appendf(text, "and the peer was never heard. %s", blocked);
+    } else if (fault == RDG_FAULT_SILENT) {
+        ucs_string_buffer_appendf(text, "though the peer was heard earlier. It has "
+                                        "died or is stopped, or else the link is "
+                                        "down, one way at least. %s", blocked);
+    } else if (fault == RDG_FAULT_ONE_WAY) {
+        ucs_string_buffer_appendf(text, "though the peer is still heard. Packets "
+                                        "pass one way only. %s", blocked);
+    } else {
+        ucs_string_buffer_appendf(text, "though the peer is heard and answers "
+                                        "probes. The path drops or damages all "
+                                        "but the smallest packets: check its MTU");
+    }
+    ucs_string_buffer_appendf(text, ". To wait longer, raise %sTIMEOUT",
+                              iface->transport->env_prefix);
+}
+
+static const char *uct_dgram_report_cause(rdg_fault_t fault)
+{
+    switch (fault) {
+    case RDG_FAULT_NO_LISTENER:
+        return "nothing listens there. The peer has died, or a firewall rejects "
+               "that port";
+    case RDG_FAULT_CLOSED:
+        return "the peer has closed its interface";
+    case RDG_FAULT_RESET:
+        return "the peer has given up on this connection; its log says why";
+    case RDG_FAULT_PROTOCOL:
+        return "the peer's data makes no sense. If the network damages packets, "
+               "turn on CHECKSUM";
+    case RDG_FAULT_NO_MEMORY:
+        return "out of memory";
+    case RDG_FAULT_BAD_KEY:
+        return "the peer refused a remote access: the key is wrong, or its "
+               "memory is no longer registered";
+    case RDG_FAULT_BAD_RANGE:
+        return "the peer refused a remote access: it is outside the registered "
+               "range";
+    case RDG_FAULT_BAD_ACCESS:
+        return "the peer refused a remote access: the registration does not "
+               "allow it";
+    case RDG_FAULT_BAD_ALIGNMENT:
+        return "the peer refused an atomic operation: the address is not aligned";
+    default:
+        return "the endpoint was invalidated";
+    }
+}
+
+void uct_dgram_report_summary(uct_dgram_iface_t *iface, bool force)
+{
+    uct_dgram_report_t *report = &iface->report;
+
+    if ((report->num_unlogged > 0) &&
+        (force || (uct_dgram_iface_now(iface) >
+                   report->first_unlogged + UCT_DGRAM_REPORT_RUN))) {
+        ucs_log(report->level,
+                "%s: %u more endpoints of %s on %s have failed; "
+                "UCX_LOG_LEVEL=debug lists them",
+                iface->transport->name, report->num_unlogged, iface->link.address,
+                iface->link.device);
+        report->num_unlogged = 0;
+    }
+}
+
+void uct_dgram_report_failure(uct_dgram_iface_t *iface, const rdg_peer_t *peer,
+                              rdg_fault_t fault, ucs_log_level_t level)
+{
+    UCS_STRING_BUFFER_ONSTACK(text, 512);
+    uct_dgram_report_t *report = &iface->report;
+    const rdg_time_t now       = uct_dgram_iface_now(iface);
+    char address[UCT_DGRAM_ADDRESS_STR_MAX];
+
+    /* One that nobody handles must not hide behind those that are handled. */
+    if ((now > report->last_failure + UCT_DGRAM_REPORT_RUN) ||
+        (level < report->level)) {
+        uct_dgram_report_summary(iface, true);
+        report->num_logged = 0;
+        report->level      = level;
+    }
+
+    report->last_failure = now;
+    if (report->num_logged < UCT_DGRAM_REPORT_MAX_LOGGED) {
+        ++report->num_logged;
+    } else {
+        report->first_unlogged = (report->num_unlogged++ == 0) ?
+                                         now :
+                                         report->first_unlogged;
+        level                  = ucs_max(level, UCS_LOG_LEVEL_DEBUG);
+    }
+
+    if ((fault >= RDG_FAULT_NEVER_HEARD) && (fault <= RDG_FAULT_DATA_LOST)) {
+        uct_dgram_report_timeout(iface, fault, &text);
+        if (peer->error != 0) {
+            ucs_string_buffer_appendf(&text, " (the network last said: %s)",
+                                      strerror(peer->error));
+        }
+    } else {
+        ucs_string_buffer_appendf(&text, "%s", uct_dgram_report_cause(fault));
+    }
+
+    iface->backend->ops->address_str(iface->backend, peer->address, address,
+                                     sizeof(address));
+    ucs_log(level, "%s: %s (%s) to %s: %s", iface->transport->name,
+            iface->link.address, iface->link.device, address,
+            ucs_string_buffer_cstr(&text));
+}
+
+void uct_dgram_report_narrowed(uct_dgram_iface_t *iface, const rdg_peer_t *peer,
+                               unsigned expected, unsigned found)
+{
+    const unsigned headers = (iface->transport->header_size != NULL) ?
+                                     iface->transport->header_size(peer->address) :
+                                     iface->link.header_size;
+    char address[UCT_DGRAM_ADDRESS_STR_MAX];
+
+    iface->backend->ops->address_str(iface->backend, peer->address, address,
+                                     sizeof(address));
+    ucs_log(iface->report.warned_narrow ? UCS_LOG_LEVEL_DEBUG : UCS_LOG_LEVEL_WARN,
+            "%s: %s (%s) to %s: the path MTU is %u, not %u as at both ends. "
+            "Using that; to cure it, give every hop the same MTU",
+            iface->transport->name, iface->link.address, iface->link.device,
+            address, found + headers, expected + headers);
+    iface->report.warned_narrow = true;
+}
