@@ -34,6 +34,7 @@ typedef uct_md_attr_t uct_compat_md_attr_t;
             void **handle_p
 
 #define UCT_COMPAT_MD_FLAG_INVALIDATE UCT_MD_FLAG_INVALIDATE
+#define UCT_COMPAT_MD_FLAG_SOCKADDR UCT_MD_FLAG_SOCKADDR
 
 /* A function of any type that says UCS_ERR_UNSUPPORTED */
 #define UCT_COMPAT_UNSUPPORTED(_type) \

@@ -24,7 +24,7 @@ BEGIN_C_DECLS
 
 
 typedef struct {
-    ucs_range_spec_t port_range;
+    char *port_range;
     size_t rcvbuf;
     size_t sndbuf;
     int offload;

@@ -1,0 +1,85 @@
+/**
+ * Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+ */
+
+#ifndef UCT_USNIC_UDP_H_
+#define UCT_USNIC_UDP_H_
+
+/*
+ * The kernel UDP back end. It has one port: a socket for each address family,
+ * and one more that is connected to the busiest peer, which saves the kernel a
+ * route lookup for each of that peer's packets.
+ */
+
+#include <uct/usnic/usnic_backend.h>
+
+/* The most that the kernel takes or gives as one datagram */
+#define UCT_USNIC_UDP_MAX_DATAGRAM 65536
+#define UCT_USNIC_UDP_MAX_BURST    (65535 - UCT_USNIC_IPV6_HEADERS)
+
+#define UCT_USNIC_UDP_RX_BATCH 8
+#define UCT_USNIC_UDP_TX_BATCH (2 * RDG_MAX_BURST_PACKETS)
+#define UCT_USNIC_UDP_TX_BYTES (2 * UCT_USNIC_UDP_MAX_DATAGRAM)
+
+/* The sockets are indexed by family, and this one comes after them. */
+#define UCT_USNIC_UDP_CONNECTED   UCT_USNIC_NUM_FAMILIES
+#define UCT_USNIC_UDP_NUM_SOCKETS (UCT_USNIC_NUM_FAMILIES + 1)
+
+
+typedef struct {
+    int fd;          /* Or -1 */
+    unsigned streak; /* Polls in a row that found small datagrams */
+    rdg_time_t last_active;
+} uct_usnic_udp_socket_t;
+
+
+/* A datagram, or with GSO a burst, that waits in the transmit buffer */
+typedef struct {
+    ucsx_sockaddr_t to;
+    uint32_t start;
+    uint32_t length;
+    uint16_t segment_size; /* 0 for a single datagram */
+    uint8_t socket;
+} uct_usnic_udp_message_t;
+
+
+typedef struct {
+    uct_dgram_backend_t super;
+    uct_usnic_udp_socket_t sockets[UCT_USNIC_UDP_NUM_SOCKETS];
+    rdg_time_t last_sweep; /* Of the quiet sockets */
+    bool gso;
+    uint16_t port;
+    ucsx_sockaddr_t connected; /* That socket's peer */
+    ucsx_sockaddr_t candidate; /* Who may replace it, */
+    unsigned votes;            /* and its lead in packets over all others */
+    bool has_errors;           /* Some socket's error queue is not empty */
+    unsigned error_waits;
+    ucsx_sockaddr_t failed_to; /* The last send that the kernel refused */
+    int failed_errno;
+    unsigned tx_head;
+    unsigned tx_count;
+    unsigned tx_used;
+    uint8_t *tx_buffer;
+    uint8_t *rx_buffer;
+    uct_usnic_udp_message_t tx[UCT_USNIC_UDP_TX_BATCH];
+} uct_usnic_udp_t;
+
+
+/* udp_socket.c. It logs the error if it fails. */
+ucs_status_t uct_usnic_udp_open(uct_usnic_udp_t *udp,
+                                const uct_usnic_device_t *device,
+                                const uct_usnic_udp_config_t *config);
+
+void uct_usnic_udp_close(uct_usnic_udp_t *udp);
+
+/* udp_tx.c */
+unsigned uct_usnic_udp_send(uct_dgram_backend_t *backend, rdg_peer_t *peer,
+                            const rdg_burst_t *burst);
+
+void uct_usnic_udp_kick(uct_dgram_backend_t *backend);
+
+/* udp_rx.c */
+unsigned uct_usnic_udp_receive(uct_dgram_backend_t *backend, rdg_time_t now,
+                               bool thorough);
+
+#endif

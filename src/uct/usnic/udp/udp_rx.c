@@ -1,0 +1,178 @@
+/**
+ * Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+ */
+
+#include "udp.h"
+
+#include <errno.h>
+#include <linux/errqueue.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* A socket with no datagram for this long is quiet, and while another is
+ * active, it is polled only at this interval. */
+#define UCT_USNIC_UDP_QUIET          (10 * RDG_MSEC)
+#define UCT_USNIC_UDP_SWEEP_INTERVAL (4 * RDG_USEC)
+
+/* Larger datagrams are read one at a time, each into the same cached buffer. */
+#define UCT_USNIC_UDP_SMALL (16 * UCS_KBYTE)
+
+#define UCT_USNIC_UDP_MAX_ERRORS      64
+#define UCT_USNIC_UDP_MAX_ERROR_WAITS 256
+
+
+static void uct_usnic_udp_bounce(uct_usnic_udp_t *udp, struct msghdr *header,
+                                 size_t length)
+{
+    const struct sock_extended_err *error;
+    struct cmsghdr *control;
+
+    for (control = CMSG_FIRSTHDR(header); control != NULL;
+         control = CMSG_NXTHDR(header, control)) {
+        if (((control->cmsg_level == SOL_IP) && (control->cmsg_type == IP_RECVERR)) ||
+            ((control->cmsg_level == SOL_IPV6) && (control->cmsg_type == IPV6_RECVERR))) {
+            error = (const struct sock_extended_err *)CMSG_DATA(control);
+            rdg_engine_bounce(udp->super.engine, header->msg_iov->iov_base, length,
+                              (int)error->ee_errno, error->ee_errno == ECONNREFUSED);
+        }
+    }
+}
+
+/* Returns whether the queue is empty. */
+static bool uct_usnic_udp_read_errors(uct_usnic_udp_t *udp, int fd)
+{
+    struct cmsghdr controls[16];
+    uint64_t quoted[8];
+    struct iovec iov = {quoted, sizeof(quoted)};
+    struct msghdr header;
+    ssize_t length;
+    unsigned i;
+
+    for (i = 0; i < UCT_USNIC_UDP_MAX_ERRORS; ++i) {
+        header = (struct msghdr){.msg_iov        = &iov,
+                                 .msg_iovlen     = 1,
+                                 .msg_control    = controls,
+                                 .msg_controllen = sizeof(controls)};
+        length = syscall(SYS_recvmsg, fd, &header, MSG_ERRQUEUE);
+        if (length < 0) {
+            return true;
+        }
+        uct_usnic_udp_bounce(udp, &header, length);
+    }
+    return false;
+}
+
+/* Errors wait until the sockets are empty: a peer that has gone may have left
+ * its last ack there. */
+static UCS_F_NOINLINE void uct_usnic_udp_finish(uct_usnic_udp_t *udp, bool empty)
+{
+    unsigned i;
+
+    if (udp->has_errors &&
+        (empty || (++udp->error_waits > UCT_USNIC_UDP_MAX_ERROR_WAITS))) {
+        udp->has_errors  = false;
+        udp->error_waits = 0;
+        for (i = 0; i < udp->super.num_fds; ++i) {
+            if (!uct_usnic_udp_read_errors(udp, udp->super.fds[i])) {
+                udp->has_errors = true;
+            }
+        }
+    }
+    uct_usnic_udp_kick(&udp->super);
+}
+
+/* Returns whether the socket may hold datagrams behind an error. */
+static UCS_F_ALWAYS_INLINE bool uct_usnic_udp_failed(uct_usnic_udp_t *udp,
+                                                     uct_usnic_udp_socket_t *socket)
+{
+    socket->streak = 0;
+    if (ucs_likely(errno == EAGAIN)) {
+        return false;
+    }
+
+    udp->has_errors       = true;
+    udp->super.unfinished = true;
+    return true;
+}
+
+static UCS_F_NOINLINE unsigned
+uct_usnic_udp_poll_many(uct_usnic_udp_t *udp, uct_usnic_udp_socket_t *socket)
+{
+    ucsx_sockaddr_t sources[UCT_USNIC_UDP_RX_BATCH];
+    struct mmsghdr headers[UCT_USNIC_UDP_RX_BATCH];
+    struct iovec iov[UCT_USNIC_UDP_RX_BATCH];
+    long i, count;
+
+    memset(sources, 0, sizeof(sources));
+    for (i = 0; i < UCT_USNIC_UDP_RX_BATCH; ++i) {
+        iov[i] = (struct iovec){udp->rx_buffer + (i * UCT_USNIC_UDP_MAX_DATAGRAM),
+                                UCT_USNIC_UDP_MAX_DATAGRAM};
+        headers[i].msg_hdr = (struct msghdr){.msg_name    = &sources[i],
+                                             .msg_namelen = sizeof(sources[i]),
+                                             .msg_iov     = &iov[i],
+                                             .msg_iovlen  = 1};
+    }
+
+    count = syscall(SYS_recvmmsg, socket->fd, headers, UCT_USNIC_UDP_RX_BATCH, 0, NULL);
+    if (count <= 0) {
+        return uct_usnic_udp_failed(udp, socket);
+    }
+
+    for (i = 0; i < count; ++i) {
+        socket->streak = (headers[i].msg_len < UCT_USNIC_UDP_SMALL) ? socket->streak : 0;
+        uct_dgram_backend_input(&udp->super, iov[i].iov_base, headers[i].msg_len,
+                                &sources[i]);
+    }
+    return count;
+}
+
+/* Packets carry their length, so what GRO has joined needs no control message.
+ * And a batch call would look for a second datagram before it gave us the first. */
+static UCS_F_ALWAYS_INLINE unsigned uct_usnic_udp_poll(uct_usnic_udp_t *udp,
+                                                       uct_usnic_udp_socket_t *socket)
+{
+    ucsx_sockaddr_t source;
+    socklen_t size = sizeof(source);
+    long length;
+
+    if (socket->streak >= 2) {
+        return uct_usnic_udp_poll_many(udp, socket);
+    }
+
+    memset(&source, 0, sizeof(source));
+    length = syscall(SYS_recvfrom, socket->fd, udp->rx_buffer,
+                     UCT_USNIC_UDP_MAX_DATAGRAM, 0, &source, &size);
+    if (length < 0) {
+        return uct_usnic_udp_failed(udp, socket);
+    }
+
+    socket->streak = (length < (long)UCT_USNIC_UDP_SMALL) ? (socket->streak + 1) : 0;
+    uct_dgram_backend_input(&udp->super, udp->rx_buffer, length, &source);
+    return 1;
+}
+
+unsigned uct_usnic_udp_receive(uct_dgram_backend_t *backend, rdg_time_t now,
+                               bool thorough)
+{
+    uct_usnic_udp_t *udp = ucs_derived_of(backend, uct_usnic_udp_t);
+    const bool sweep     = thorough || udp->has_errors ||
+                           (now >= udp->last_sweep + UCT_USNIC_UDP_SWEEP_INTERVAL);
+    unsigned i, found, count = 0;
+    uct_usnic_udp_socket_t *socket;
+
+    for (i = 0; i < UCT_USNIC_UDP_NUM_SOCKETS; ++i) {
+        socket = &udp->sockets[i];
+        if ((socket->fd >= 0) &&
+            (sweep || (now < socket->last_active + UCT_USNIC_UDP_QUIET))) {
+            found               = uct_usnic_udp_poll(udp, socket);
+            socket->last_active = (found > 0) ? now : socket->last_active;
+            count += found;
+        }
+    }
+
+    udp->last_sweep = sweep ? now : udp->last_sweep;
+    if (ucs_unlikely(backend->unfinished)) {
+        uct_usnic_udp_finish(udp, sweep && (count == 0));
+    }
+    return count;
+}

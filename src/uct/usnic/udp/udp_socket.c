@@ -1,0 +1,214 @@
+/**
+ * Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+ */
+
+/* Finds a port, and makes the sockets on it. */
+
+#include "udp.h"
+
+#include <ucs/sys/sock.h>
+
+#include <errno.h>
+#include <limits.h>
+#include <netinet/udp.h>
+#include <unistd.h>
+
+#define UCT_USNIC_UDP_MIN_BUFFER (32 * UCS_KBYTE)
+
+/* The kernel's choice for one family may be taken in the other. */
+#define UCT_USNIC_UDP_ANY_PORT_TRIES 64
+
+
+static bool uct_usnic_udp_set(int fd, int level, int name, int value)
+{
+    return setsockopt(fd, level, name, &value, sizeof(value)) == 0;
+}
+
+static int uct_usnic_udp_buffer_size(size_t size)
+{
+    return (int)ucs_min(ucs_max(size, UCT_USNIC_UDP_MIN_BUFFER), (size_t)INT_MAX / 2);
+}
+
+/* The engine finds the path MTU itself. So the kernel must neither fragment,
+ * nor hold us to what some ICMP message has told it. */
+static bool uct_usnic_udp_configure(int fd, int family,
+                                    const uct_usnic_udp_config_t *config)
+{
+    if (config->offload) {
+        uct_usnic_udp_set(fd, SOL_UDP, UDP_GRO, 1);
+    }
+
+    return uct_usnic_udp_set(fd, SOL_SOCKET, SO_RCVBUF,
+                             uct_usnic_udp_buffer_size(config->rcvbuf)) &&
+           uct_usnic_udp_set(fd, SOL_SOCKET, SO_SNDBUF,
+                             uct_usnic_udp_buffer_size(config->sndbuf)) &&
+           ((family == AF_INET) ?
+                    (uct_usnic_udp_set(fd, SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE) &&
+                     uct_usnic_udp_set(fd, SOL_IP, IP_RECVERR, 1)) :
+                    (uct_usnic_udp_set(fd, SOL_IPV6, IPV6_MTU_DISCOVER,
+                                       IPV6_PMTUDISC_PROBE) &&
+                     uct_usnic_udp_set(fd, SOL_IPV6, IPV6_DONTFRAG, 1) &&
+                     uct_usnic_udp_set(fd, SOL_IPV6, IPV6_RECVERR, 1)));
+}
+
+/* Returns -1 with errno on failure. */
+static int uct_usnic_udp_bind(const ucsx_sockaddr_t *address, bool shared,
+                              const uct_usnic_udp_config_t *config)
+{
+    const int family = address->sa.sa_family;
+    int fd = socket(family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int error;
+
+    if ((fd < 0) ||
+        (uct_usnic_udp_configure(fd, family, config) &&
+         (!shared || uct_usnic_udp_set(fd, SOL_SOCKET, SO_REUSEADDR, 1)) &&
+         (bind(fd, &address->sa, ucsx_sockaddr_size(&address->sa)) == 0))) {
+        return fd;
+    }
+
+    error = errno;
+    close(fd);
+    errno = error;
+    return -1;
+}
+
+void uct_usnic_udp_close(uct_usnic_udp_t *udp)
+{
+    unsigned i;
+
+    for (i = 0; i < UCT_USNIC_UDP_NUM_SOCKETS; ++i) {
+        ucs_close_fd(&udp->sockets[i].fd);
+    }
+}
+
+/* Returns 0 or an errno, with the address at fault in @a address. */
+static int uct_usnic_udp_try_port(uct_usnic_udp_t *udp,
+                                  const uct_usnic_device_t *device,
+                                  const uct_usnic_udp_config_t *config,
+                                  uint16_t port, ucsx_sockaddr_t *address)
+{
+    socklen_t length;
+    unsigned family;
+    int fd, error;
+
+    for (family = 0; family < UCT_USNIC_NUM_FAMILIES; ++family) {
+        if (!uct_usnic_device_sockaddr(device, family, port, address)) {
+            continue;
+        }
+
+        fd                      = uct_usnic_udp_bind(address, false, config);
+        udp->sockets[family].fd = fd;
+        length                  = sizeof(*address);
+        if ((fd < 0) || (getsockname(fd, &address->sa, &length) != 0)) {
+            error = errno;
+            uct_usnic_udp_close(udp);
+            return error;
+        }
+        port = ucsx_sockaddr_port(&address->sa);
+    }
+
+    udp->port = port;
+    return 0;
+}
+
+/* The port is open to sharing only for this moment. The new socket is connected
+ * to itself until there is a busiest peer, or it would take everyone's packets.
+ * We can do without it. */
+static void uct_usnic_udp_open_connected(uct_usnic_udp_t *udp,
+                                         const uct_usnic_device_t *device,
+                                         const uct_usnic_udp_config_t *config)
+{
+    const unsigned family = (udp->sockets[UCT_USNIC_IPV4].fd >= 0) ? UCT_USNIC_IPV4 :
+                                                                     UCT_USNIC_IPV6;
+    const int first       = udp->sockets[family].fd;
+    ucsx_sockaddr_t address;
+    int fd;
+
+    uct_usnic_device_sockaddr(device, family, udp->port, &address);
+    uct_usnic_udp_set(first, SOL_SOCKET, SO_REUSEADDR, 1);
+    fd = uct_usnic_udp_bind(&address, true, config);
+    uct_usnic_udp_set(first, SOL_SOCKET, SO_REUSEADDR, 0);
+
+    if ((fd >= 0) && uct_usnic_udp_set(fd, SOL_SOCKET, SO_REUSEADDR, 0) &&
+        (connect(fd, &address.sa, ucsx_sockaddr_size(&address.sa)) == 0)) {
+        udp->sockets[UCT_USNIC_UDP_CONNECTED].fd = fd;
+        memcpy(&udp->connected, &address, ucsx_sockaddr_size(&address.sa));
+    } else {
+        ucs_debug("usnic_ud/%s: no connected socket: %m", device->netif->name);
+        ucs_close_fd(&fd);
+    }
+}
+
+static bool uct_usnic_udp_parse_ports(const char *text, uint64_t *first_p,
+                                      uint64_t *last_p)
+{
+    const size_t length = strcspn(text, "-");
+    const char *last    = (text[length] == '\0') ? text : (text + length + 1);
+
+    return ucsx_parse_decimal(text, length, UINT16_MAX, first_p) &&
+           ucsx_parse_decimal(last, strlen(last), UINT16_MAX, last_p) &&
+           (*first_p <= *last_p) && ((*first_p != 0) || (*last_p == 0));
+}
+
+static ucs_status_t uct_usnic_udp_explain(const uct_usnic_device_t *device,
+                                          const uct_usnic_udp_config_t *config,
+                                          const ucsx_sockaddr_t *address, int error)
+{
+    const ucsx_ip_t ip = ucsx_sockaddr_ip(&address->sa);
+
+    if (error == EADDRINUSE) {
+        ucs_error("usnic_ud/%s: every port of UCX_USNIC_UD_PORT_RANGE=%s is in use "
+                  "on %s; it needs one for each worker on this host",
+                  device->netif->name, config->port_range, ucsx_ip_str(&ip).text);
+        return UCS_ERR_BUSY;
+    }
+
+    ucs_error("usnic_ud/%s: cannot open a UDP socket on %s: %s; %s",
+              device->netif->name, ucsx_sockaddr_str(&address->sa).text,
+              strerror(error),
+              (error == EMFILE) ? "raise 'ulimit -n'" :
+              (error == EACCES) ? "give UCX_USNIC_UD_PORT_RANGE ports above 1023" :
+                                  "UCX_USNIC_UD_EXCLUDE leaves a device out");
+    return UCS_ERR_IO_ERROR;
+}
+
+ucs_status_t uct_usnic_udp_open(uct_usnic_udp_t *udp,
+                                const uct_usnic_device_t *device,
+                                const uct_usnic_udp_config_t *config)
+{
+    int error = EADDRINUSE;
+    ucsx_sockaddr_t address = {0};
+    uint64_t first, last;
+    unsigned i, count;
+
+    for (i = 0; i < UCT_USNIC_UDP_NUM_SOCKETS; ++i) {
+        udp->sockets[i].fd = -1;
+    }
+
+    if (!uct_usnic_udp_parse_ports(config->port_range, &first, &last)) {
+        ucs_error("usnic_ud: UCX_USNIC_UD_PORT_RANGE='%s' is not a port, a range "
+                  "such as 7000-7099, or 0", config->port_range);
+        return UCS_ERR_INVALID_PARAM;
+    }
+
+    /* Ranks that start together begin their search at different ports. */
+    count = (first == 0) ? UCT_USNIC_UDP_ANY_PORT_TRIES : (last - first + 1);
+    for (i = 0; (i < count) && (error == EADDRINUSE); ++i) {
+        error = uct_usnic_udp_try_port(udp, device, config,
+                                       (first == 0) ? 0 : (first + ((getpid() + i) % count)),
+                                       &address);
+    }
+
+    if (error != 0) {
+        return uct_usnic_udp_explain(device, config, &address, error);
+    }
+
+    uct_usnic_udp_open_connected(udp, device, config);
+
+    /* A kernel that does not know the option would ignore it on a send. */
+    udp->gso = config->offload &&
+               uct_usnic_udp_set(ucs_max(udp->sockets[UCT_USNIC_IPV4].fd,
+                                         udp->sockets[UCT_USNIC_IPV6].fd),
+                                 SOL_UDP, UDP_SEGMENT, 0);
+    return UCS_OK;
+}

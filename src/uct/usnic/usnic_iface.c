@@ -1,0 +1,221 @@
+/**
+ * Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+ */
+
+#include "usnic_addr.h"
+#include "usnic_backend.h"
+#include "usnic_choice.h"
+#include "usnic_md.h"
+
+#include <uct/dgram/dgram_iface.h>
+
+#include <ucs/sys/string.h>
+
+/* One system call, and the way down the stack */
+#define UCT_USNIC_OVERHEAD 1.5e-6
+
+
+typedef struct {
+    uct_dgram_iface_config_t super;
+    uct_usnic_udp_config_t udp;
+    uct_usnic_backend_config_t backend;
+} uct_usnic_iface_config_t;
+
+
+typedef struct {
+    uct_dgram_iface_t super;
+    const uct_usnic_device_t *device;
+    uint16_t port;
+} uct_usnic_iface_t;
+
+
+/* clang-format off */
+static ucs_config_field_t uct_usnic_iface_config_table[] = {
+  {"DGRAM_", "", NULL, ucs_offsetof(uct_usnic_iface_config_t, super),
+   UCS_CONFIG_TYPE_TABLE(uct_dgram_iface_config_table)},
+
+  {"PORT_RANGE", "0",
+   "The UDP ports to choose from, as in 7000-7099, for a firewall. Each worker\n"
+   "takes one on each device. 0 lets the kernel choose.",
+   ucs_offsetof(uct_usnic_iface_config_t, udp.port_range), UCS_CONFIG_TYPE_STRING},
+
+  {"RCVBUF", "4m",
+   "The receive buffer to ask the kernel for; at least 32k is asked. It grants\n"
+   "no more than net.core.rmem_max, and senders share what it grants.",
+   ucs_offsetof(uct_usnic_iface_config_t, udp.rcvbuf), UCS_CONFIG_TYPE_MEMUNITS},
+
+  {"SNDBUF", "4m",
+   "The send buffer to ask the kernel for; at least 32k is asked. It grants no\n"
+   "more than net.core.wmem_max.",
+   ucs_offsetof(uct_usnic_iface_config_t, udp.sndbuf), UCS_CONFIG_TYPE_MEMUNITS},
+
+  {"OFFLOAD", "y",
+   "Pass many packets through the kernel as one (UDP GSO and GRO), where the\n"
+   "kernel and the device allow it.",
+   ucs_offsetof(uct_usnic_iface_config_t, udp.offload), UCS_CONFIG_TYPE_BOOL},
+
+  {"", "", NULL, ucs_offsetof(uct_usnic_iface_config_t, backend),
+   UCS_CONFIG_TYPE_TABLE(uct_usnic_backend_config_table)},
+
+  {.name = NULL}
+};
+/* clang-format on */
+
+
+static UCS_CLASS_DECLARE_DELETE_FUNC(uct_usnic_iface_t, uct_iface_t);
+
+static unsigned uct_usnic_iface_header_size(const void *address)
+{
+    const struct sockaddr *sa = address;
+
+    return (sa->sa_family == AF_INET) ? UCT_USNIC_IPV4_HEADERS :
+                                        UCT_USNIC_IPV6_HEADERS;
+}
+
+static void uct_usnic_iface_get_address(uct_dgram_iface_t *dgram_iface,
+                                        uct_iface_addr_t *addr)
+{
+    const uct_usnic_iface_t *iface = ucs_derived_of(dgram_iface, uct_usnic_iface_t);
+
+    uct_usnic_addr_pack(iface->device, iface->port, dgram_iface->engine_config.token,
+                        (uct_usnic_iface_addr_t *)addr);
+}
+
+static ucs_status_t uct_usnic_iface_resolve(uct_dgram_iface_t *dgram_iface,
+                                            const uct_iface_addr_t *addr,
+                                            bool connect, uct_dgram_dest_t *dest,
+                                            ucsx_reason_t *reason)
+{
+    const uct_usnic_iface_t *iface = ucs_derived_of(dgram_iface, uct_usnic_iface_t);
+    uct_usnic_peer_t peer;
+    ucs_status_t status;
+
+    status = uct_usnic_addr_resolve(iface->device, (const uct_usnic_iface_addr_t *)addr,
+                                    connect ? UCT_USNIC_ADDR_CONNECT :
+                                              UCT_USNIC_ADDR_SELECT,
+                                    &peer, reason);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    UCS_STATIC_ASSERT(sizeof(peer.sockaddr) == sizeof(dest->address));
+    memset(dest->address, 0, sizeof(dest->address));
+    memcpy(dest->address, &peer.sockaddr, ucsx_sockaddr_size(&peer.sockaddr.sa));
+    dest->token      = peer.token;
+    dest->max_packet = peer.mtu - uct_usnic_iface_header_size(&peer.sockaddr);
+    return UCS_OK;
+}
+
+static const uct_dgram_transport_t uct_usnic_transport = {
+        .name           = UCT_USNIC_TL_NAME,
+        .env_prefix     = "UCX_USNIC_UD_",
+        .blocked        = "If a firewall drops UDP, open ports and name them in "
+                          "UCX_USNIC_UD_PORT_RANGE; if this is the wrong network, "
+                          "set UCX_USNIC_UD_INCLUDE",
+        .address_length = sizeof(uct_usnic_iface_addr_t),
+        .get_address    = uct_usnic_iface_get_address,
+        .resolve        = uct_usnic_iface_resolve,
+        .close          = UCS_CLASS_DELETE_FUNC_NAME(uct_usnic_iface_t),
+        .header_size    = uct_usnic_iface_header_size};
+
+static void uct_usnic_iface_describe(const uct_usnic_iface_t *iface,
+                                     uct_dgram_link_t *link)
+{
+    const uct_usnic_device_t *device = iface->device;
+    ucsx_sockaddr_t sockaddr;
+
+    if (!uct_usnic_device_sockaddr(device, UCT_USNIC_IPV4, iface->port, &sockaddr)) {
+        uct_usnic_device_sockaddr(device, UCT_USNIC_IPV6, iface->port, &sockaddr);
+    }
+
+    ucs_strncpy_zero(link->device, device->netif->name, sizeof(link->device));
+    ucs_strncpy_zero(link->address, ucsx_sockaddr_str(&sockaddr.sa).text,
+                     sizeof(link->address));
+    link->header_size = uct_usnic_iface_header_size(&sockaddr);
+    link->bandwidth   = device->bandwidth;
+    link->latency     = device->latency;
+    link->overhead    = UCT_USNIC_OVERHEAD;
+    link->priority    = device->priority;
+}
+
+static UCS_CLASS_INIT_FUNC(uct_usnic_iface_t, uct_md_h tl_md, uct_worker_h worker,
+                           const uct_iface_params_t *params,
+                           const uct_iface_config_t *tl_config)
+{
+    const uct_usnic_iface_config_t *config = ucs_derived_of(tl_config,
+                                                            uct_usnic_iface_config_t);
+    uct_usnic_md_t *md = ucs_derived_of(tl_md, uct_usnic_md_t);
+    uct_dgram_backend_t *backend;
+    uct_dgram_link_t link;
+    ucs_status_t status;
+
+    UCS_CLASS_CALL_SUPER_INIT(uct_dgram_iface_t, &uct_usnic_transport, tl_md, worker,
+                              params, &config->super);
+
+    status = uct_usnic_device_open(&md->devices, params->mode.device.dev_name,
+                                   &self->device);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    status = uct_usnic_udp_create(self->device, &config->udp, &backend);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    self->port = uct_usnic_udp_port(backend);
+    status     = uct_usnic_backend_choose(self->device, &config->backend,
+                                          self->super.super.worker->async->mode,
+                                          &backend);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    uct_usnic_iface_describe(self, &link);
+    return uct_dgram_iface_start(&self->super, backend, &link);
+}
+
+static UCS_CLASS_CLEANUP_FUNC(uct_usnic_iface_t)
+{
+    uct_dgram_iface_stop(&self->super);
+}
+
+UCS_CLASS_DEFINE(uct_usnic_iface_t, uct_dgram_iface_t)
+static UCS_CLASS_DEFINE_NEW_FUNC(uct_usnic_iface_t, uct_iface_t, uct_md_h,
+                                 uct_worker_h, const uct_iface_params_t *,
+                                 const uct_iface_config_t *)
+static UCS_CLASS_DEFINE_DELETE_FUNC(uct_usnic_iface_t, uct_iface_t)
+
+static ucs_status_t uct_usnic_query_devices(uct_md_h tl_md,
+                                            uct_tl_device_resource_t **devices_p,
+                                            unsigned *num_devices_p)
+{
+    const uct_usnic_device_list_t *list = &ucs_derived_of(tl_md, uct_usnic_md_t)->devices;
+    uct_tl_device_resource_t *devices;
+    unsigned i;
+
+    if (list->num_usable == 0) {
+        return UCS_ERR_NO_DEVICE;
+    }
+
+    devices = ucs_calloc(list->num_usable, sizeof(*devices), "usnic_devices");
+    if (devices == NULL) {
+        return UCS_ERR_NO_MEMORY;
+    }
+
+    /* A connection manager finds us by the name of the network device. */
+    for (i = 0; i < list->num_usable; ++i) {
+        ucs_strncpy_zero(devices[i].name, list->devices[i].netif->name,
+                         sizeof(devices[i].name));
+        devices[i].type       = UCT_DEVICE_TYPE_NET;
+        devices[i].sys_device = list->devices[i].sys_dev;
+    }
+
+    *devices_p     = devices;
+    *num_devices_p = list->num_usable;
+    return UCS_OK;
+}
+
+UCT_TL_DEFINE(&uct_usnic_component, usnic_ud, uct_usnic_query_devices,
+              uct_usnic_iface_t, "USNIC_UD_", uct_usnic_iface_config_table,
+              uct_usnic_iface_config_t)
