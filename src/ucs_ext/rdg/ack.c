@@ -141,7 +141,8 @@ void rdg_ack_send_due(rdg_engine_t *engine)
     /* In the background, no reply will come for them to ride on. */
     while (!rdg_list_is_empty(&engine->lazy_acks) &&
            (!foreground || (rdg_ack_deadline(engine) <= engine->now))) {
-        if (!rdg_output_control(rdg_ack_first_lazy(engine)->conn, RDG_TYPE_ACK)) {
+        if (!rdg_output_control(rdg_ack_first_lazy(engine)->conn,
+                                RDG_TYPE_ACK)) {
             return;
         }
     }

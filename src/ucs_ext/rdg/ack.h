@@ -30,7 +30,8 @@ typedef struct {
 
 
 typedef struct {
-    ucs_list_link_t link; /* In one of the engine's lists, if an ack is needed */
+    ucs_list_link_t
+            link; /* In one of the engine's lists, if an ack is needed */
     rdg_ack_need_t need;
     uint8_t flags;       /* RDG_FLAG_LATE and _BUSY, for the next packets */
     rdg_time_t newest;   /* When the highest number came */

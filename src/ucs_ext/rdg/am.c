@@ -27,8 +27,8 @@ ucs_status_t rdg_am_prepare(rdg_ep_t *ep, size_t max_length, void **payload_p)
     return UCS_OK;
 }
 
-static UCS_F_ALWAYS_INLINE void rdg_am_posted(rdg_ep_t *ep, void *record,
-                                              unsigned id, size_t length)
+static UCS_F_ALWAYS_INLINE void
+rdg_am_posted(rdg_ep_t *ep, void *record, unsigned id, size_t length)
 {
     const rdg_wire_am_t header = htole32((length << 8) | id);
     rdg_work_t *work           = ep->conn->work;
@@ -91,7 +91,8 @@ ucs_status_t rdg_am_zcopy(rdg_ep_t *ep, unsigned id, const void *header,
     }
 
     record = rdg_tx_lend(ep, &ep->conn->work->tx[RDG_TYPE_AM],
-                         sizeof(rdg_wire_am_t) + header_length, iov, iovcnt, comp);
+                         sizeof(rdg_wire_am_t) + header_length, iov, iovcnt,
+                         comp);
     if (record == NULL) {
         return UCS_ERR_NO_MEMORY;
     }
@@ -214,13 +215,14 @@ rdg_fault_t rdg_am_read(rdg_conn_t *conn, rdg_bytes_t *bytes)
 
         if (ucs_likely((length <= bytes->length) &&
                        (engine->config.am_alignment <= 1))) {
-            engine->callbacks.deliver(engine->config.arg, id, bytes->data, length,
-                                      false);
+            engine->callbacks.deliver(engine->config.arg, id, bytes->data,
+                                      length, false);
             rdg_bytes_advance(bytes, length);
             continue;
         }
 
-        *reader = (rdg_am_reader_t){rdg_am_allocate(engine, length), length, id};
+        *reader = (rdg_am_reader_t){rdg_am_allocate(engine, length), length,
+                                    id};
         if (reader->data == NULL) {
             return RDG_FAULT_NO_MEMORY;
         }

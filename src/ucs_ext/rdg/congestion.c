@@ -17,8 +17,8 @@
 #define RDG_CONGESTION_CALM_LOSS (RDG_CONGESTION_ONE / 10)
 
 
-static bool rdg_congestion_is_calm(const rdg_congestion_t *congestion,
-                                   rdg_time_t rtt)
+static bool
+rdg_congestion_is_calm(const rdg_congestion_t *congestion, rdg_time_t rtt)
 {
     return (rtt < RDG_CONGESTION_CALM_RTT) &&
            (congestion->loss_rate < RDG_CONGESTION_CALM_LOSS);

@@ -8,9 +8,9 @@
 /*
  * How many packets the network is trusted with. While the round trip is short
  * and losses are rare there is no queue to drain, so a loss is put down to
- * damage and costs nothing. Otherwise the window is cut once per round trip, and
- * grows about as TCP's does; a small one grows more slowly, so that many senders
- * can share a short queue with few losses.
+ * damage and costs nothing. Otherwise the window is cut once per round trip,
+ * and grows about as TCP's does; a small one grows more slowly, so that many
+ * senders can share a short queue with few losses.
  */
 
 #include "io.h"

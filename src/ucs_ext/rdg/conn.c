@@ -85,8 +85,8 @@ bool rdg_conn_wake(rdg_conn_t *conn)
     }
 
     memset(work, 0, offsetof(rdg_work_t, ack.ranges));
-    work->conn      = conn;
-    work->last_sent = conn->engine->now;
+    work->conn        = conn;
+    work->last_sent   = conn->engine->now;
     work->batch.round = conn->engine->num_rounds - 1;
     rdg_flight_init(&work->flight, conn->tx_number);
     ucs_queue_head_init(&work->flushes);
@@ -198,10 +198,10 @@ void rdg_conn_release(rdg_conn_t *conn)
     for (type = 0; type < RDG_NUM_STREAMS; ++type) {
         tx = &work->tx[type];
         if ((tx->acked != tx->sent) &&
-            ((type != RDG_TYPE_REQUEST) ||
-             (work->rx[RDG_TYPE_REPLY].offset >= work->initiator.refusal_end))) {
-            rdg_tx_release(conn->engine, tx, rdg_flight_first_missing(conn, type),
-                           UCS_OK);
+            ((type != RDG_TYPE_REQUEST) || (work->rx[RDG_TYPE_REPLY].offset >=
+                                            work->initiator.refusal_end))) {
+            rdg_tx_release(conn->engine, tx,
+                           rdg_flight_first_missing(conn, type), UCS_OK);
         }
     }
 
@@ -216,7 +216,7 @@ void rdg_conn_call_application(rdg_conn_t *conn)
     rdg_work_t *work = conn->work;
 
     if (!work->in_inbox) {
-        work->in_inbox = true;
+        work->in_inbox    = true;
         work->inbox_since = conn->engine->now;
         ucs_list_add_tail(&conn->engine->inbox, &work->inbox_link);
     }

@@ -95,11 +95,11 @@ struct rdg_conn {
 
 
 enum {
-    RDG_EP_BUSY     = UCS_BIT(0), /* In the engine's list of those */
-    RDG_EP_BLOCKED  = UCS_BIT(1), /* Owed a call to resume */
-    RDG_EP_CHECKED  = UCS_BIT(2), /* Wants to hear of a closed peer while idle */
-    RDG_EP_FAILING  = UCS_BIT(3), /* In the engine's list of those */
-    RDG_EP_FAILED   = UCS_BIT(4)  /* Refuses new operations */
+    RDG_EP_BUSY    = UCS_BIT(0), /* In the engine's list of those */
+    RDG_EP_BLOCKED = UCS_BIT(1), /* Owed a call to resume */
+    RDG_EP_CHECKED = UCS_BIT(2), /* Wants to hear of a closed peer while idle */
+    RDG_EP_FAILING = UCS_BIT(3), /* In the engine's list of those */
+    RDG_EP_FAILED  = UCS_BIT(4)  /* Refuses new operations */
 };
 
 
@@ -138,7 +138,8 @@ void rdg_conn_unblock(rdg_conn_t *conn);
 /* handshake.c */
 
 /* The connection for a packet that has our token. NULL is a counted drop. */
-rdg_conn_t *rdg_handshake_accept(rdg_engine_t *engine, const rdg_packet_t *packet,
+rdg_conn_t *rdg_handshake_accept(rdg_engine_t *engine,
+                                 const rdg_packet_t *packet,
                                  const void *source);
 
 /* Returns false if the packet is from another connection of that peer. */

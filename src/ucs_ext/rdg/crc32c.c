@@ -10,7 +10,7 @@
 #define RDG_CRC_BIT(_x) (((_x) >> 1) ^ (((_x)&1) ? 0x82f63b78u : 0))
 #define RDG_CRC_NIBBLE(_x) \
     RDG_CRC_BIT(RDG_CRC_BIT(RDG_CRC_BIT(RDG_CRC_BIT((uint32_t)(_x)))))
-#define RDG_CRC_ROW(_x) \
+#define RDG_CRC_ROW(_x)                                                     \
     RDG_CRC_NIBBLE(_x), RDG_CRC_NIBBLE((_x) + 1), RDG_CRC_NIBBLE((_x) + 2), \
             RDG_CRC_NIBBLE((_x) + 3)
 

@@ -63,7 +63,8 @@ void rdg_engine_shutdown(rdg_engine_t *engine)
         for (i = 0; i < engine->table.size; ++i) {
             conn = rdg_table_slot(&engine->table, i);
             if ((conn != NULL) && (conn->state != RDG_CONN_DEAD) &&
-                ((conn->peer_id != 0) || (conn->tx_number != RDG_FIRST_NUMBER))) {
+                ((conn->peer_id != 0) ||
+                 (conn->tx_number != RDG_FIRST_NUMBER))) {
                 conn->fault = RDG_FAULT_CLOSED;
                 rdg_output_control(conn, RDG_TYPE_RESET);
             }
@@ -174,7 +175,8 @@ unsigned rdg_engine_end(rdg_engine_t *engine)
         rdg_output_run(engine);
     }
 
-    if (!rdg_list_is_empty(&engine->acks) || !rdg_list_is_empty(&engine->lazy_acks)) {
+    if (!rdg_list_is_empty(&engine->acks) ||
+        !rdg_list_is_empty(&engine->lazy_acks)) {
         rdg_ack_send_due(engine);
     }
 
@@ -207,7 +209,8 @@ rdg_time_t rdg_engine_deadline(const rdg_engine_t *engine)
 
 unsigned rdg_engine_news(const rdg_engine_t *engine)
 {
-    return engine->news | (rdg_engine_has_callbacks(engine) ? RDG_NEWS_CALLBACK : 0);
+    return engine->news |
+           (rdg_engine_has_callbacks(engine) ? RDG_NEWS_CALLBACK : 0);
 }
 
 void rdg_engine_fence(rdg_engine_t *engine)

@@ -37,12 +37,12 @@ struct rdg_engine {
     rdg_credit_t credit;
     size_t tx_memory;
     size_t rx_memory;
-    ucs_list_link_t senders;     /* rdg_work_t */
-    ucs_list_link_t acks;        /* rdg_work_t */
-    ucs_list_link_t lazy_acks;   /* rdg_work_t */
-    ucs_list_link_t inbox;       /* rdg_work_t */
-    ucs_queue_head_t finished;   /* rdg_op_t */
-    ucs_list_link_t busy_eps;    /* Some may have become idle since */
+    ucs_list_link_t senders;   /* rdg_work_t */
+    ucs_list_link_t acks;      /* rdg_work_t */
+    ucs_list_link_t lazy_acks; /* rdg_work_t */
+    ucs_list_link_t inbox;     /* rdg_work_t */
+    ucs_queue_head_t finished; /* rdg_op_t */
+    ucs_list_link_t busy_eps;  /* Some may have become idle since */
     ucs_list_link_t failing_eps;
     struct {
         rdg_peer_t peer;
@@ -81,16 +81,16 @@ static inline void rdg_engine_kick(rdg_engine_t *engine)
 
 /* Deadlines only move forward here. One that has become too early is put right
  * when it expires, which spares the heap on nearly every packet. */
-static UCS_F_ALWAYS_INLINE void rdg_conn_schedule(rdg_conn_t *conn,
-                                                  rdg_time_t deadline)
+static UCS_F_ALWAYS_INLINE void
+rdg_conn_schedule(rdg_conn_t *conn, rdg_time_t deadline)
 {
     if (deadline < conn->deadline) {
         rdg_table_set_deadline(&conn->engine->table, conn, deadline);
     }
 }
 
-static UCS_F_ALWAYS_INLINE bool rdg_tx_is_full(const rdg_engine_t *engine,
-                                               const rdg_tx_stream_t *tx)
+static UCS_F_ALWAYS_INLINE bool
+rdg_tx_is_full(const rdg_engine_t *engine, const rdg_tx_stream_t *tx)
 {
     return (tx->end - tx->sent >= RDG_MAX_BACKLOG) ||
            ((engine->tx_memory > RDG_MAX_TX_MEMORY) && (tx->head != NULL));
@@ -117,7 +117,8 @@ static inline void rdg_ep_mark_busy(rdg_ep_t *ep)
 }
 
 /* The checks that every operation starts with */
-static UCS_F_ALWAYS_INLINE ucs_status_t rdg_ep_admit(rdg_ep_t *ep, rdg_type_t type)
+static UCS_F_ALWAYS_INLINE ucs_status_t rdg_ep_admit(rdg_ep_t *ep,
+                                                     rdg_type_t type)
 {
     rdg_conn_t *conn = ep->conn;
 

@@ -29,8 +29,9 @@ ucs_status_t rdg_fault_status(rdg_fault_t fault)
     }
 }
 
-ucs_status_t rdg_ep_open(rdg_engine_t *engine, rdg_ep_t *ep, const void *address,
-                         uint64_t token, unsigned max_packet)
+ucs_status_t rdg_ep_open(rdg_engine_t *engine, rdg_ep_t *ep,
+                         const void *address, uint64_t token,
+                         unsigned max_packet)
 {
     rdg_conn_t *conn = rdg_handshake_find(engine, token);
     ucs_status_t status;
@@ -227,21 +228,25 @@ void rdg_ep_push(rdg_ep_t *ep, rdg_time_t now)
     rdg_engine_t *engine = conn->engine;
     rdg_work_t *work     = conn->work;
     rdg_batch_t *batch   = &work->batch;
-    const unsigned most  = engine->config.max_burst - (engine->config.max_burst / 16);
-    uint64_t unsent      = rdg_work_unsent(work);
+    const unsigned most  = engine->config.max_burst -
+                          (engine->config.max_burst / 16);
+    uint64_t unsent = rdg_work_unsent(work);
     bool in_burst;
 
     rdg_engine_set_time(engine, now);
-    in_burst = batch->holding || (engine->now - work->last_sent < RDG_EP_BURST_GAP);
+    in_burst = batch->holding ||
+               (engine->now - work->last_sent < RDG_EP_BURST_GAP);
     if (!in_burst || (batch->size == 0)) {
         batch->size = conn->pmtu.size - RDG_MAX_DATA_HEADER;
     }
 
-    if (!in_burst || (!batch->holding && (batch->round != engine->num_rounds))) {
+    if (!in_burst ||
+        (!batch->holding && (batch->round != engine->num_rounds))) {
         rdg_output_data(conn, 0);
     } else if (unsent >= batch->size) {
-        batch->size = ucs_min(ucs_max(2 * batch->size, (unsigned)ucs_min(unsent, most)),
-                              most);
+        batch->size = ucs_min(
+                ucs_max(2 * batch->size, (unsigned)ucs_min(unsent, most)),
+                most);
         rdg_output_data(conn, batch->size);
     }
 
@@ -250,7 +255,8 @@ void rdg_ep_push(rdg_ep_t *ep, rdg_time_t now)
     batch->holding = (unsent > 0);
     batch->room    = 0;
     if (batch->holding) {
-        batch->room = (unsent < batch->size) ? (batch->size - unsent) : batch->size;
+        batch->room = (unsent < batch->size) ? (batch->size - unsent) :
+                                               batch->size;
     }
 
     if (batch->holding || !rdg_list_is_empty(&work->flight.lost)) {

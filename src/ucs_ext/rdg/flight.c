@@ -36,8 +36,8 @@ void rdg_flight_init(rdg_flight_t *flight, uint64_t number)
     flight->request_end = number;
 }
 
-static void rdg_flight_free(rdg_engine_t *engine, rdg_flight_t *flight,
-                            rdg_sent_t *sent)
+static void
+rdg_flight_free(rdg_engine_t *engine, rdg_flight_t *flight, rdg_sent_t *sent)
 {
     if (rdg_sent_is_data(sent)) {
         --flight->num_records[sent->type];
@@ -96,7 +96,8 @@ static void rdg_sent_advance(rdg_sent_t *sent, unsigned count)
 }
 
 /* Moves the packets below @a number to a record of their own. */
-static bool rdg_flight_split(rdg_conn_t *conn, rdg_sent_t *sent, uint64_t number)
+static bool
+rdg_flight_split(rdg_conn_t *conn, rdg_sent_t *sent, uint64_t number)
 {
     rdg_sent_t *front = rdg_pool_get(&conn->engine->pool, sizeof(*front));
 
@@ -117,15 +118,16 @@ static void rdg_flight_path_verdict(rdg_conn_t *conn, bool passed)
 {
     rdg_engine_t *engine = conn->engine;
 
-    if (rdg_pmtu_on_probe(&conn->pmtu, &conn->work->search, passed, engine->now)) {
+    if (rdg_pmtu_on_probe(&conn->pmtu, &conn->work->search, passed,
+                          engine->now)) {
         engine->narrowed.peer     = conn->peer;
         engine->narrowed.expected = conn->pmtu.max;
         engine->narrowed.found    = conn->pmtu.size;
     }
 }
 
-static UCS_F_ALWAYS_INLINE void rdg_flight_take(rdg_conn_t *conn, uint64_t start,
-                                                uint64_t end,
+static UCS_F_ALWAYS_INLINE void rdg_flight_take(rdg_conn_t *conn,
+                                                uint64_t start, uint64_t end,
                                                 rdg_flight_tally_t *tally)
 {
     rdg_flight_t *flight = &conn->work->flight;
@@ -146,9 +148,10 @@ static UCS_F_ALWAYS_INLINE void rdg_flight_take(rdg_conn_t *conn, uint64_t start
         }
 
         count            = ucs_min((uint64_t)sent->count, end - sent->number);
-        tally->reordered = tally->reordered || (sent->number < flight->acked_end);
-        tally->end       = sent->number + count;
-        tally->time      = sent->time;
+        tally->reordered = tally->reordered ||
+                           (sent->number < flight->acked_end);
+        tally->end  = sent->number + count;
+        tally->time = sent->time;
         if (ucs_likely(rdg_sent_is_data(sent))) {
             tally->packets += count;
             rdg_pmtu_on_ack(&conn->work->search, rdg_sent_packet_size(sent));
@@ -199,13 +202,15 @@ static void rdg_flight_on_answer(rdg_conn_t *conn, bool took_data)
         flight->waiting_since = rdg_list_is_empty(&flight->sent) ? 0 : now;
     }
 
-    if (took_data || (!rdg_flight_has_data(flight) && !rdg_conn_has_unsent(conn))) {
+    if (took_data ||
+        (!rdg_flight_has_data(flight) && !rdg_conn_has_unsent(conn))) {
         flight->backoff    = 0;
         flight->probe_base = now;
     }
 }
 
-bool rdg_flight_on_ack(rdg_conn_t *conn, const rdg_packet_t *packet, uint64_t ack)
+bool rdg_flight_on_ack(rdg_conn_t *conn, const rdg_packet_t *packet,
+                       uint64_t ack)
 {
     rdg_flight_t *flight     = &conn->work->flight;
     rdg_flight_tally_t tally = {.cursor = flight->sent.next};
@@ -314,8 +319,9 @@ void rdg_flight_detect_loss(rdg_conn_t *conn)
             break;
         }
 
-        gap     = (conn->rtt.reordering == 0) &&
-                  (sent->number + sent->count + RDG_FLIGHT_GAP <= flight->acked_end);
+        gap = (conn->rtt.reordering == 0) &&
+              (sent->number + sent->count + RDG_FLIGHT_GAP <=
+               flight->acked_end);
         overdue = sent->time + flight->latest_rtt +
                   rdg_rtt_reorder_window(&conn->rtt);
         if (!gap && (overdue > conn->engine->now)) {

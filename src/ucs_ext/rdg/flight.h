@@ -23,7 +23,7 @@ typedef struct {
     uint64_t number;
     uint64_t offset;
     rdg_time_t time;
-    uint32_t length;  /* Bytes of the stream, in all of them */
+    uint32_t length; /* Bytes of the stream, in all of them */
     uint16_t count;
     uint16_t payload; /* In each but the last */
     uint8_t header_size;
@@ -35,19 +35,19 @@ typedef struct {
 
 
 typedef struct {
-    ucs_list_link_t sent; /* By number */
-    ucs_list_link_t lost; /* Bytes to send again */
-    unsigned in_flight;   /* Packets of data */
+    ucs_list_link_t sent;                  /* By number */
+    ucs_list_link_t lost;                  /* Bytes to send again */
+    unsigned in_flight;                    /* Packets of data */
     unsigned num_records[RDG_NUM_STREAMS]; /* In both lists */
     unsigned backoff;
-    unsigned num_probes;    /* Since waiting_since */
-    uint64_t acked_end;     /* One past the highest acknowledged number */
-    uint64_t resend_end;    /* Likewise for the highest resend, */
-    uint64_t request_end;   /* the last packet that asked for an ack, */
-    uint64_t recovery_end;  /* and the last one before the window was cut */
-    rdg_time_t latest_rtt;  /* Of the highest acknowledged, delay included */
-    rdg_time_t loss_at;     /* When a packet behind it is overdue, or 0 */
-    rdg_time_t probe_base;  /* The wait for the next probe starts here */
+    unsigned num_probes;      /* Since waiting_since */
+    uint64_t acked_end;       /* One past the highest acknowledged number */
+    uint64_t resend_end;      /* Likewise for the highest resend, */
+    uint64_t request_end;     /* the last packet that asked for an ack, */
+    uint64_t recovery_end;    /* and the last one before the window was cut */
+    rdg_time_t latest_rtt;    /* Of the highest acknowledged, delay included */
+    rdg_time_t loss_at;       /* When a packet behind it is overdue, or 0 */
+    rdg_time_t probe_base;    /* The wait for the next probe starts here */
     rdg_time_t waiting_since; /* For an answer that counts, or 0 */
     rdg_time_t answered;      /* When anything was last acknowledged */
     rdg_time_t took_data;     /* When data was */
@@ -69,7 +69,8 @@ void rdg_flight_resent(rdg_conn_t *conn, size_t length);
 
 /* Takes in the ack of @a packet, which is expanded to @a ack and known to be
  * within what we sent. Returns whether it acknowledged anything new. */
-bool rdg_flight_on_ack(rdg_conn_t *conn, const rdg_packet_t *packet, uint64_t ack);
+bool rdg_flight_on_ack(rdg_conn_t *conn, const rdg_packet_t *packet,
+                       uint64_t ack);
 
 /* The peer has received a packet that we gave up. */
 void rdg_flight_on_late(rdg_conn_t *conn);

@@ -50,8 +50,8 @@ void rdg_flush_abort(rdg_conn_t *conn, const rdg_ep_t *ep, ucs_status_t status)
 
 /* Completions are called in the order in which they finish, so this one comes
  * after those that have finished and are not called yet. */
-static ucs_status_t rdg_flush_add(rdg_ep_t *ep, const rdg_flush_t *flush,
-                                  void *comp)
+static ucs_status_t
+rdg_flush_add(rdg_ep_t *ep, const rdg_flush_t *flush, void *comp)
 {
     rdg_conn_t *conn = ep->conn;
     rdg_op_t *op     = rdg_op_create(ep, comp, sizeof(*flush));
@@ -140,8 +140,8 @@ ucs_status_t rdg_ep_check(rdg_ep_t *ep, void *comp)
     return (comp == NULL) ? UCS_OK : rdg_flush_add(ep, &flush, comp);
 }
 
-static ucs_status_t rdg_flush_list(ucs_list_link_t *list, void *comp,
-                                   unsigned *count_p)
+static ucs_status_t
+rdg_flush_list(ucs_list_link_t *list, void *comp, unsigned *count_p)
 {
     ucs_status_t result = UCS_OK;
     rdg_ep_t *ep, *next;
@@ -163,7 +163,8 @@ static ucs_status_t rdg_flush_list(ucs_list_link_t *list, void *comp,
     return result;
 }
 
-ucs_status_t rdg_engine_flush(rdg_engine_t *engine, void *comp, unsigned *count_p)
+ucs_status_t
+rdg_engine_flush(rdg_engine_t *engine, void *comp, unsigned *count_p)
 {
     ucs_status_t status, failing;
 

@@ -31,8 +31,8 @@ rdg_conn_t *rdg_handshake_find(const rdg_engine_t *engine, uint64_t token)
     return conn;
 }
 
-rdg_conn_t *rdg_handshake_accept(rdg_engine_t *engine, const rdg_packet_t *packet,
-                                 const void *source)
+rdg_conn_t *rdg_handshake_accept(rdg_engine_t *engine,
+                                 const rdg_packet_t *packet, const void *source)
 {
     const rdg_wire_hello_t *hello = &packet->hello;
     rdg_conn_t *conn = NULL, *opening = NULL;
@@ -63,9 +63,11 @@ rdg_conn_t *rdg_handshake_accept(rdg_engine_t *engine, const rdg_packet_t *packe
 
     status = rdg_conn_create(engine, source, hello->token, &conn);
     if (status != UCS_OK) {
-        rdg_engine_count(engine, (status == UCS_ERR_NO_MEMORY) ?
-                                         RDG_COUNTER_DROP_MEMORY :
-                                         RDG_COUNTER_DROP_PEER_LIMIT, 1);
+        rdg_engine_count(engine,
+                         (status == UCS_ERR_NO_MEMORY) ?
+                                 RDG_COUNTER_DROP_MEMORY :
+                                 RDG_COUNTER_DROP_PEER_LIMIT,
+                         1);
         return NULL;
     }
 

@@ -25,8 +25,8 @@ static void rdg_input_duplicate(rdg_conn_t *conn, bool late)
 
 /* Takes in what every packet says about the other direction. Returns false if
  * it acknowledges what we never sent. */
-static UCS_F_ALWAYS_INLINE bool rdg_input_feedback(rdg_conn_t *conn,
-                                                   const rdg_packet_t *packet)
+static UCS_F_ALWAYS_INLINE bool
+rdg_input_feedback(rdg_conn_t *conn, const rdg_packet_t *packet)
 {
     const rdg_wire_header_t *header = &packet->header;
     const uint64_t ack = rdg_wire_expand(header->ack, conn->tx_number);
@@ -45,7 +45,8 @@ static UCS_F_ALWAYS_INLINE bool rdg_input_feedback(rdg_conn_t *conn,
     }
 
     window       = rdg_wire_decompress(header->window);
-    conn->window = ucs_min(ucs_max(window, UINT64_C(1)), (uint64_t)RDG_MAX_WINDOW);
+    conn->window = ucs_min(ucs_max(window, UINT64_C(1)),
+                           (uint64_t)RDG_MAX_WINDOW);
     credit       = rdg_wire_expand(header->credit, conn->credit);
     if (credit > conn->credit) {
         conn->credit = credit;
@@ -57,10 +58,10 @@ static UCS_F_ALWAYS_INLINE bool rdg_input_feedback(rdg_conn_t *conn,
     }
 
     if (ucs_unlikely(packet->exts & UCS_BIT(RDG_EXT_REFUSED))) {
-        work->initiator.refusal_end =
-                ucs_max(work->initiator.refusal_end,
-                        rdg_wire_expand(packet->refused,
-                                        work->rx[RDG_TYPE_REPLY].offset));
+        work->initiator.refusal_end = ucs_max(
+                work->initiator.refusal_end,
+                rdg_wire_expand(packet->refused,
+                                work->rx[RDG_TYPE_REPLY].offset));
     }
 
     if (ucs_unlikely(header->flags & RDG_FLAG_LATE)) {
@@ -83,9 +84,8 @@ static UCS_F_ALWAYS_INLINE bool rdg_input_feedback(rdg_conn_t *conn,
     return true;
 }
 
-static UCS_F_ALWAYS_INLINE void rdg_input_data(rdg_conn_t *conn,
-                                               const rdg_packet_t *packet,
-                                               uint64_t number)
+static UCS_F_ALWAYS_INLINE void
+rdg_input_data(rdg_conn_t *conn, const rdg_packet_t *packet, uint64_t number)
 {
     const rdg_rx_verdict_t verdict = rdg_rx_admit(conn, packet);
     const uint8_t flags            = packet->header.flags;
@@ -105,10 +105,12 @@ static UCS_F_ALWAYS_INLINE void rdg_input_data(rdg_conn_t *conn,
     }
 
     if (flags & RDG_FLAG_BACKLOG) {
-        rdg_credit_on_backlog(&engine->credit, &work->credit_counted, engine->now);
+        rdg_credit_on_backlog(&engine->credit, &work->credit_counted,
+                              engine->now);
     }
 
-    if (ucs_unlikely((number != conn->rx_number) || (work->ack.num_ranges > 0))) {
+    if (ucs_unlikely((number != conn->rx_number) ||
+                     (work->ack.num_ranges > 0))) {
         need = RDG_ACK_URGENT;
     } else if (flags & RDG_FLAG_ACK_NOW) {
         need = (flags & RDG_FLAG_BACKLOG) ? RDG_ACK_URGENT : RDG_ACK_SOON;
@@ -130,15 +132,15 @@ static UCS_F_ALWAYS_INLINE void rdg_input_data(rdg_conn_t *conn,
 
 /* A close is an offer. It stands only until the peer sends something newer, and
  * a plain ack declines it. */
-static void rdg_input_control(rdg_conn_t *conn, const rdg_packet_t *packet,
-                              uint64_t number)
+static void
+rdg_input_control(rdg_conn_t *conn, const rdg_packet_t *packet, uint64_t number)
 {
     const bool newest = rdg_ack_record(conn, number);
 
     rdg_ack_request(conn, RDG_ACK_URGENT);
     if ((packet->header.kind == RDG_TYPE_CLOSE) && newest &&
-        (conn->state == RDG_CONN_ESTABLISHED) && rdg_list_is_empty(&conn->eps) &&
-        rdg_conn_is_settled(conn)) {
+        (conn->state == RDG_CONN_ESTABLISHED) &&
+        rdg_list_is_empty(&conn->eps) && rdg_conn_is_settled(conn)) {
         rdg_conn_fail(conn, RDG_FAULT_CLOSED);
         rdg_output_control(conn, RDG_TYPE_RESET);
     }
@@ -155,8 +157,8 @@ static void rdg_input_reset(rdg_conn_t *conn, const rdg_packet_t *packet)
     rdg_conn_fail(conn, orderly ? RDG_FAULT_CLOSED : RDG_FAULT_RESET);
 }
 
-static UCS_F_ALWAYS_INLINE void rdg_input_conn(rdg_conn_t *conn,
-                                               const rdg_packet_t *packet)
+static UCS_F_ALWAYS_INLINE void
+rdg_input_conn(rdg_conn_t *conn, const rdg_packet_t *packet)
 {
     const rdg_wire_header_t *header = &packet->header;
     const uint64_t number = rdg_wire_expand(header->number, conn->rx_number);
@@ -186,7 +188,8 @@ static UCS_F_ALWAYS_INLINE void rdg_input_conn(rdg_conn_t *conn,
         return;
     }
 
-    if (ucs_unlikely((number != conn->rx_number) && rdg_ack_has(conn, number))) {
+    if (ucs_unlikely((number != conn->rx_number) &&
+                     rdg_ack_has(conn, number))) {
         rdg_input_duplicate(conn, (number >= ack->skipped.start) &&
                                           (number < ack->skipped.end));
     } else if (ucs_likely(header->kind < RDG_NUM_STREAMS)) {
@@ -198,8 +201,8 @@ static UCS_F_ALWAYS_INLINE void rdg_input_conn(rdg_conn_t *conn,
 
 /* Everything that an established connection's plain packets do not need.
  * Returns whether the packet is to be taken in. */
-static UCS_F_NOINLINE bool rdg_input_screen(rdg_conn_t *conn,
-                                            const rdg_packet_t *packet)
+static UCS_F_NOINLINE bool
+rdg_input_screen(rdg_conn_t *conn, const rdg_packet_t *packet)
 {
     const bool has_checksum = packet->exts & UCS_BIT(RDG_EXT_CHECKSUM);
     const bool unchecked    = conn->checksum && !has_checksum;
@@ -234,10 +237,9 @@ static UCS_F_NOINLINE bool rdg_input_screen(rdg_conn_t *conn,
     return !unchecked && (conn->state != RDG_CONN_DEAD);
 }
 
-static UCS_F_ALWAYS_INLINE void rdg_input_packet(rdg_engine_t *engine,
-                                                 const uint8_t *data,
-                                                 const rdg_packet_t *packet,
-                                                 const void *source)
+static UCS_F_ALWAYS_INLINE void
+rdg_input_packet(rdg_engine_t *engine, const uint8_t *data,
+                 const rdg_packet_t *packet, const void *source)
 {
     const uint64_t id = packet->header.id;
     const bool open   = packet->header.flags & RDG_FLAG_OPEN;

@@ -40,7 +40,8 @@ static uint64_t rdg_inspect_unacked(const rdg_conn_t *conn)
     uint64_t bytes = 0;
     unsigned type;
 
-    if ((conn != NULL) && (conn->work != NULL) && (conn->state != RDG_CONN_DEAD)) {
+    if ((conn != NULL) && (conn->work != NULL) &&
+        (conn->state != RDG_CONN_DEAD)) {
         for (type = 0; type < RDG_NUM_STREAMS; ++type) {
             bytes += conn->work->tx[type].end - conn->work->tx[type].acked;
         }

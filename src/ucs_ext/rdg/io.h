@@ -64,8 +64,8 @@ typedef struct {
 
 
 /* The size of packet number @a index in @a burst */
-static inline unsigned rdg_burst_packet_size(const rdg_burst_t *burst,
-                                             unsigned index)
+static inline unsigned
+rdg_burst_packet_size(const rdg_burst_t *burst, unsigned index)
 {
     return (index + 1 < burst->count) ?
                    burst->packet_size :

@@ -74,7 +74,8 @@ void rdg_op_complete_ep(rdg_engine_t *engine, const rdg_ep_t *ep)
     rdg_op_t *op;
 
     /* Each completion may change the queue, so the search starts afresh. */
-    for (op = rdg_op_take(engine, ep); op != NULL; op = rdg_op_take(engine, ep)) {
+    for (op = rdg_op_take(engine, ep); op != NULL;
+         op = rdg_op_take(engine, ep)) {
         rdg_op_complete(engine, op);
     }
 }

@@ -27,11 +27,11 @@ static UCS_F_ALWAYS_INLINE uint64_t rdg_output_floor(const rdg_conn_t *conn)
     const ucs_list_link_t *sent = &conn->work->flight.sent;
 
     return rdg_list_is_empty(sent) ? conn->tx_number :
-                                  rdg_flight_first(sent)->number;
+                                     rdg_flight_first(sent)->number;
 }
 
-static UCS_F_NOINLINE void rdg_output_hello(const rdg_conn_t *conn,
-                                            rdg_packet_t *packet)
+static UCS_F_NOINLINE void
+rdg_output_hello(const rdg_conn_t *conn, rdg_packet_t *packet)
 {
     /* A tentative id may be an old duplicate's, so it gets only the echo. */
     if ((conn->peer_id == 0) || ((conn->state == RDG_CONN_OPENING) &&
@@ -49,9 +49,8 @@ static UCS_F_NOINLINE void rdg_output_hello(const rdg_conn_t *conn,
     packet->hello.max_version = RDG_WIRE_VERSION;
 }
 
-static UCS_F_ALWAYS_INLINE void rdg_output_fill(const rdg_conn_t *conn,
-                                                rdg_type_t type,
-                                                rdg_packet_t *packet)
+static UCS_F_ALWAYS_INLINE void
+rdg_output_fill(const rdg_conn_t *conn, rdg_type_t type, rdg_packet_t *packet)
 {
     const rdg_engine_t *engine = conn->engine;
     const rdg_work_t *work     = conn->work;
@@ -71,7 +70,7 @@ static UCS_F_ALWAYS_INLINE void rdg_output_fill(const rdg_conn_t *conn,
         header->floor  = conn->tx_number - rdg_output_floor(conn);
         header->credit = work->rx[RDG_TYPE_AM].offset + RDG_AM_CREDIT;
         header->delay  = rdg_wire_compress(
-                ucs_min((engine->now - work->ack.newest) / 128, UINT32_MAX));
+                 ucs_min((engine->now - work->ack.newest) / 128, UINT32_MAX));
         if (ucs_unlikely(work->target.refusal_end >
                          work->tx[RDG_TYPE_REPLY].acked)) {
             packet->exts |= UCS_BIT(RDG_EXT_REFUSED);
@@ -87,8 +86,8 @@ static UCS_F_ALWAYS_INLINE void rdg_output_fill(const rdg_conn_t *conn,
     }
 }
 
-static UCS_F_ALWAYS_INLINE unsigned rdg_output_send(rdg_conn_t *conn,
-                                                    const rdg_burst_t *burst)
+static UCS_F_ALWAYS_INLINE unsigned
+rdg_output_send(rdg_conn_t *conn, const rdg_burst_t *burst)
 {
     rdg_engine_t *engine = conn->engine;
     const unsigned count = engine->callbacks.send(engine->config.arg,
@@ -111,7 +110,8 @@ static void rdg_output_add_ranges(const rdg_conn_t *conn, rdg_packet_t *packet,
     unsigned i;
 
     for (i = 0; (i < ack->num_ranges) &&
-                (ack->ranges[i].end - conn->rx_number <= UINT16_MAX); ++i) {
+                (ack->ranges[i].end - conn->rx_number <= UINT16_MAX);
+         ++i) {
         ranges[i].start = htole16(ack->ranges[i].start - conn->rx_number);
         ranges[i].end   = htole16(ack->ranges[i].end - conn->rx_number);
     }
@@ -148,7 +148,8 @@ static bool rdg_output_single(rdg_conn_t *conn, rdg_type_t type, size_t size)
     iov[1] = (struct iovec){(void *)padding, size - iov[0].iov_len};
     ((rdg_wire_header_t *)header)->length = htole16(size);
 
-    burst = (rdg_burst_t){iov, memh, (iov[1].iov_len > 0) ? 2 : 1, 1, size, size};
+    burst = (rdg_burst_t){iov, memh, (iov[1].iov_len > 0) ? 2 : 1,
+                          1,   size, size};
     if (conn->checksum) {
         rdg_wire_seal(iov, burst.iovcnt);
     }
@@ -215,12 +216,12 @@ static UCS_F_ALWAYS_INLINE size_t rdg_output_cut(rdg_conn_t *conn,
                                                  size_t header_size,
                                                  rdg_burst_t *burst)
 {
-    rdg_engine_t *engine      = conn->engine;
-    rdg_tx_stream_t *tx       = &conn->work->tx[span->type];
-    rdg_segment_t *segment    = (span->lost == NULL) ? tx->cursor : tx->head;
-    const size_t payload      = conn->pmtu.size - header_size;
-    const unsigned floor      = conn->tx_number - rdg_output_floor(conn);
-    uint64_t offset           = span->offset;
+    rdg_engine_t *engine   = conn->engine;
+    rdg_tx_stream_t *tx    = &conn->work->tx[span->type];
+    rdg_segment_t *segment = (span->lost == NULL) ? tx->cursor : tx->head;
+    const size_t payload   = conn->pmtu.size - header_size;
+    const unsigned floor   = conn->tx_number - rdg_output_floor(conn);
+    uint64_t offset        = span->offset;
     unsigned count = 0, iovcnt = 0;
     rdg_wire_header_t *header;
     uint64_t start, end;
@@ -260,8 +261,10 @@ static UCS_F_ALWAYS_INLINE size_t rdg_output_cut(rdg_conn_t *conn,
              (offset < span->offset + span->length) &&
              (iovcnt + 2 <= RDG_MAX_BURST_IOV));
 
-    *burst = (rdg_burst_t){engine->iov, engine->memh, iovcnt, count, conn->pmtu.size,
-                           (count * header_size) + (offset - span->offset)};
+    *burst = (rdg_burst_t){
+            engine->iov,     engine->memh,
+            iovcnt,          count,
+            conn->pmtu.size, (count * header_size) + (offset - span->offset)};
     if (count == 1) {
         burst->packet_size = burst->length;
     }
@@ -277,11 +280,12 @@ rdg_output_wants_ack(const rdg_conn_t *conn, const rdg_output_span_t *span,
     const rdg_tx_stream_t *tx  = &conn->work->tx[span->type];
     const unsigned window      = rdg_conn_window(conn);
     const uint64_t unasked     = conn->tx_number + count -
-                                 ucs_max(flight->request_end, flight->acked_end);
+                             ucs_max(flight->request_end, flight->acked_end);
 
     return (span->lost != NULL) || (4 * unasked >= window) ||
            (flight->in_flight + count >= window) ||
-           ((tx->ack_wanted > span->offset) && (span->offset + length == tx->end));
+           ((tx->ack_wanted > span->offset) &&
+            (span->offset + length == tx->end));
 }
 
 static void rdg_output_seal(const rdg_burst_t *burst)
@@ -310,10 +314,12 @@ static UCS_F_ALWAYS_INLINE void rdg_output_emit(rdg_conn_t *conn,
     bool wants_ack;
 
     rdg_output_fill(conn, span->type, &packet);
-    if (rdg_work_unsent(conn->work) > (size_t)span->max_packets * conn->pmtu.size) {
+    if (rdg_work_unsent(conn->work) >
+        (size_t)span->max_packets * conn->pmtu.size) {
         packet.header.flags |= RDG_FLAG_BACKLOG;
     }
-    if ((span->lost != NULL) && (span->lost->cause == RDG_COUNTER_RESENT_TAIL)) {
+    if ((span->lost != NULL) &&
+        (span->lost->cause == RDG_COUNTER_RESENT_TAIL)) {
         packet.header.flags |= RDG_FLAG_PROBE;
     }
 
@@ -344,9 +350,9 @@ static UCS_F_ALWAYS_INLINE void rdg_output_emit(rdg_conn_t *conn,
     }
 }
 
-static UCS_F_ALWAYS_INLINE void rdg_output_account(rdg_conn_t *conn,
-                                                   const rdg_output_span_t *span,
-                                                   rdg_sent_t *sent)
+static UCS_F_ALWAYS_INLINE void
+rdg_output_account(rdg_conn_t *conn, const rdg_output_span_t *span,
+                   rdg_sent_t *sent)
 {
     rdg_work_t *work    = conn->work;
     rdg_tx_stream_t *tx = &work->tx[span->type];
@@ -378,8 +384,8 @@ static UCS_F_ALWAYS_INLINE void rdg_output_account(rdg_conn_t *conn,
 }
 
 /* Returns the bytes that have left. */
-static UCS_F_ALWAYS_INLINE size_t rdg_output_burst(rdg_conn_t *conn,
-                                                   const rdg_output_span_t *span)
+static UCS_F_ALWAYS_INLINE size_t
+rdg_output_burst(rdg_conn_t *conn, const rdg_output_span_t *span)
 {
     rdg_engine_t *engine = conn->engine;
     rdg_sent_t *sent     = rdg_pool_get(&engine->pool, sizeof(*sent));
@@ -425,8 +431,8 @@ static UCS_F_ALWAYS_INLINE size_t rdg_output_sendable(rdg_conn_t *conn,
 }
 
 /* Lost bytes come first, then each stream in turn. */
-static UCS_F_ALWAYS_INLINE bool rdg_output_choose(rdg_conn_t *conn,
-                                                  rdg_output_span_t *span)
+static UCS_F_ALWAYS_INLINE bool
+rdg_output_choose(rdg_conn_t *conn, rdg_output_span_t *span)
 {
     rdg_work_t *work = conn->work;
     unsigned i;
@@ -447,22 +453,24 @@ static UCS_F_ALWAYS_INLINE bool rdg_output_choose(rdg_conn_t *conn,
         if (span->length > 0) {
             return true;
         }
-        span->type = (span->type == RDG_TYPE_REPLY) ? RDG_TYPE_AM : (span->type + 1);
+        span->type = (span->type == RDG_TYPE_REPLY) ? RDG_TYPE_AM :
+                                                      (span->type + 1);
     }
     return false;
 }
 
 /* Sets the packets that may leave now, and tells whether there are any. */
-static UCS_F_ALWAYS_INLINE bool rdg_output_fit(const rdg_conn_t *conn,
-                                               rdg_output_span_t *span)
+static UCS_F_ALWAYS_INLINE bool
+rdg_output_fit(const rdg_conn_t *conn, rdg_output_span_t *span)
 {
     const unsigned window    = rdg_conn_window(conn);
     const unsigned in_flight = conn->work->flight.in_flight;
     const unsigned size      = conn->pmtu.size;
     unsigned room, burst;
 
-    if ((in_flight >= window) || (conn->tx_number - rdg_output_floor(conn) +
-                                          RDG_MAX_BURST_PACKETS >= RDG_MAX_SPAN)) {
+    if ((in_flight >= window) ||
+        (conn->tx_number - rdg_output_floor(conn) + RDG_MAX_BURST_PACKETS >=
+         RDG_MAX_SPAN)) {
         return false;
     }
 
@@ -471,8 +479,9 @@ static UCS_F_ALWAYS_INLINE bool rdg_output_fit(const rdg_conn_t *conn,
         return true;
     }
 
-    room  = window - in_flight;
-    burst = ucs_min(conn->engine->config.max_burst / size, RDG_MAX_BURST_PACKETS);
+    room              = window - in_flight;
+    burst             = ucs_min(conn->engine->config.max_burst / size,
+                                RDG_MAX_BURST_PACKETS);
     span->max_packets = ucs_max(ucs_min(room, burst), 1u);
 
     /* A sliver of window costs as much to use as a whole burst. */
@@ -507,7 +516,8 @@ bool rdg_output_data(rdg_conn_t *conn, size_t keep)
         return false;
     }
 
-    while (!more && rdg_output_choose(conn, &span) && rdg_output_fit(conn, &span)) {
+    while (!more && rdg_output_choose(conn, &span) &&
+           rdg_output_fit(conn, &span)) {
         if ((bursts > 0) && ((bursts == RDG_OUTPUT_MAX_BURSTS) ||
                              (total >= RDG_OUTPUT_MAX_BYTES) ||
                              (rdg_work_unsent(work) < keep))) {
@@ -558,7 +568,8 @@ void rdg_output_run(rdg_engine_t *engine)
     unsigned count;
 
     for (count = 0; (count < RDG_OUTPUT_MAX_SENDERS) &&
-                    !rdg_list_is_empty(&engine->senders); ++count) {
+                    !rdg_list_is_empty(&engine->senders);
+         ++count) {
         work = ucs_list_extract_head(&engine->senders, rdg_work_t, sender_link);
         work->is_sender     = false;
         work->batch.holding = false;

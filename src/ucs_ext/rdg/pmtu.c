@@ -53,8 +53,8 @@ void rdg_pmtu_limit(rdg_pmtu_t *pmtu, unsigned max)
     pmtu->size = ucs_min(pmtu->size, pmtu->max);
 }
 
-void rdg_pmtu_on_loss(rdg_pmtu_t *pmtu, rdg_pmtu_search_t *search, unsigned size,
-                      const rdg_config_t *config)
+void rdg_pmtu_on_loss(rdg_pmtu_t *pmtu, rdg_pmtu_search_t *search,
+                      unsigned size, const rdg_config_t *config)
 {
     /* Packets from before the last fall say nothing about today's size. */
     if ((size <= config->min_packet) || (size > pmtu->size)) {
@@ -70,8 +70,9 @@ void rdg_pmtu_on_loss(rdg_pmtu_t *pmtu, rdg_pmtu_search_t *search, unsigned size
     }
 
     search->suspicion = 0;
-    pmtu->size = (search->lost_size > config->safe_packet) ? config->safe_packet :
-                                                             config->min_packet;
+    pmtu->size        = (search->lost_size > config->safe_packet) ?
+                                config->safe_packet :
+                                config->min_packet;
     if (search->phase == RDG_PMTU_IDLE) {
         rdg_pmtu_start(pmtu, search);
     }

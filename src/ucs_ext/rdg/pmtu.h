@@ -46,15 +46,16 @@ typedef struct {
 void rdg_pmtu_limit(rdg_pmtu_t *pmtu, unsigned max);
 
 /* Data was lost again, in packets of @a size at most. */
-void rdg_pmtu_on_loss(rdg_pmtu_t *pmtu, rdg_pmtu_search_t *search, unsigned size,
-                      const rdg_config_t *config);
+void rdg_pmtu_on_loss(rdg_pmtu_t *pmtu, rdg_pmtu_search_t *search,
+                      unsigned size, const rdg_config_t *config);
 
 /* Returns true when the search has proved the path narrower than max. */
 bool rdg_pmtu_on_probe(rdg_pmtu_t *pmtu, rdg_pmtu_search_t *search, bool passed,
                        rdg_time_t now);
 
 /* Starts a search if it is time to look for a wider path. */
-void rdg_pmtu_retry(rdg_pmtu_t *pmtu, rdg_pmtu_search_t *search, rdg_time_t now);
+void rdg_pmtu_retry(rdg_pmtu_t *pmtu, rdg_pmtu_search_t *search,
+                    rdg_time_t now);
 
 static inline void rdg_pmtu_on_ack(rdg_pmtu_search_t *search, unsigned size)
 {

@@ -5,13 +5,15 @@
 #include "pool.h"
 
 #include <ucs/debug/memtrack_int.h>
+#include <ucs/sys/math.h>
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 
-/* By system call, because UCX hooks the C library's mmap and takes locks there */
+/* By system call, because UCX hooks the C library's mmap and takes locks there
+ */
 static rdg_block_t *rdg_pool_map(size_t size)
 {
     long result = syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,

@@ -226,8 +226,8 @@ unsigned rdg_engine_news(const rdg_engine_t *engine);
 uint64_t rdg_engine_unacked(const rdg_engine_t *engine);
 
 /* As rdg_ep_flush() for every endpoint. @a comp is completed *count_p times. */
-ucs_status_t rdg_engine_flush(rdg_engine_t *engine, void *comp,
-                              unsigned *count_p);
+ucs_status_t
+rdg_engine_flush(rdg_engine_t *engine, void *comp, unsigned *count_p);
 
 void rdg_engine_fence(rdg_engine_t *engine);
 
@@ -247,8 +247,9 @@ bool rdg_engine_next_peer(const rdg_engine_t *engine, unsigned *cursor,
 
 
 /* Sends nothing. @a max_packet is the peer's limit, or the route's. */
-ucs_status_t rdg_ep_open(rdg_engine_t *engine, rdg_ep_t *ep, const void *address,
-                         uint64_t token, unsigned max_packet);
+ucs_status_t rdg_ep_open(rdg_engine_t *engine, rdg_ep_t *ep,
+                         const void *address, uint64_t token,
+                         unsigned max_packet);
 
 /* Cancels. What was posted is still delivered if the peer lives. */
 void rdg_ep_close(rdg_ep_t *ep);

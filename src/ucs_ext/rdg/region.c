@@ -137,8 +137,9 @@ rdg_region_t *rdg_regions_find(rdg_regions_t *regions, uint64_t key)
 {
     khiter_t iter = kh_get(rdg_regions, &regions->by_key, key);
 
-    return (iter == kh_end(&regions->by_key)) ? NULL :
-                                                kh_value(&regions->by_key, iter);
+    return (iter == kh_end(&regions->by_key)) ?
+                   NULL :
+                   kh_value(&regions->by_key, iter);
 }
 
 void rdg_loan_begin(rdg_loan_t *loan, rdg_region_t *region,

@@ -7,8 +7,9 @@
 
 /*
  * Put, get and atomics. The target acts on each request as it reads it, and
- * before it acknowledges it, so an ack completes a write. A read, which is a get
- * or a fetching atomic, is completed by its reply; replies keep their order.
+ * before it acknowledges it, so an ack completes a write. A read, which is a
+ * get or a fetching atomic, is completed by its reply; replies keep their
+ * order.
  */
 
 #include "op.h"

@@ -17,8 +17,8 @@ typedef struct {
 
 
 static UCS_F_ALWAYS_INLINE void
-rdg_initiator_posted(rdg_ep_t *ep, void *record, unsigned op, unsigned atomic_op,
-                     rdg_remote_t remote, size_t length)
+rdg_initiator_posted(rdg_ep_t *ep, void *record, unsigned op,
+                     unsigned atomic_op, rdg_remote_t remote, size_t length)
 {
     const rdg_wire_request_t request = {.op        = op,
                                         .atomic_op = atomic_op,
@@ -43,8 +43,8 @@ rdg_initiator_posted(rdg_ep_t *ep, void *record, unsigned op, unsigned atomic_op
 }
 
 /* Gives room for a request and @a size bytes behind it. */
-static ucs_status_t rdg_initiator_prepare(rdg_ep_t *ep, size_t size,
-                                          uint8_t **record_p)
+static ucs_status_t
+rdg_initiator_prepare(rdg_ep_t *ep, size_t size, uint8_t **record_p)
 {
     const ucs_status_t status = rdg_ep_admit(ep, RDG_TYPE_REQUEST);
 
@@ -52,13 +52,15 @@ static ucs_status_t rdg_initiator_prepare(rdg_ep_t *ep, size_t size,
         return status;
     }
 
-    *record_p = rdg_tx_reserve(ep->conn->engine, &ep->conn->work->tx[RDG_TYPE_REQUEST],
+    *record_p = rdg_tx_reserve(ep->conn->engine,
+                               &ep->conn->work->tx[RDG_TYPE_REQUEST],
                                sizeof(rdg_wire_request_t) + size);
     return (*record_p == NULL) ? UCS_ERR_NO_MEMORY : UCS_OK;
 }
 
 static void rdg_initiator_commit(rdg_ep_t *ep, unsigned op, unsigned atomic_op,
-                                 rdg_remote_t remote, size_t length, size_t size)
+                                 rdg_remote_t remote, size_t length,
+                                 size_t size)
 {
     rdg_tx_stream_t *tx = &ep->conn->work->tx[RDG_TYPE_REQUEST];
     void *record        = rdg_tx_reserved(tx);
@@ -141,7 +143,8 @@ static ucs_status_t rdg_initiator_add_read(rdg_ep_t *ep, const rdg_iov_t *iov,
     read->op = rdg_op_create(ep, comp, (iov == NULL) ? length : 0);
     status   = (read->op == NULL) ?
                        UCS_ERR_NO_MEMORY :
-                       rdg_initiator_prepare(ep, sizeof(rdg_wire_operands_t), &record);
+                       rdg_initiator_prepare(ep, sizeof(rdg_wire_operands_t),
+                                             &record);
     if (status != UCS_OK) {
         if (read->op != NULL) {
             rdg_op_discard(engine, read->op);
@@ -221,8 +224,9 @@ ucs_status_t rdg_atomic(rdg_ep_t *ep, rdg_remote_t remote, rdg_atomic_op_t op,
 
     record = rdg_tx_reserved(&ep->conn->work->tx[RDG_TYPE_REQUEST]);
     memcpy(record + sizeof(rdg_wire_request_t), &operands, sizeof(operands));
-    rdg_initiator_commit(ep, (result == NULL) ? RDG_REQUEST_POST : RDG_REQUEST_FETCH,
-                         op, remote, size, sizeof(operands));
+    rdg_initiator_commit(
+            ep, (result == NULL) ? RDG_REQUEST_POST : RDG_REQUEST_FETCH, op,
+            remote, size, sizeof(operands));
     return status;
 }
 
@@ -235,8 +239,8 @@ static rdg_read_t *rdg_initiator_oldest(rdg_conn_t *conn)
                    ucs_queue_head_elem_non_empty(reads, rdg_read_t, queue);
 }
 
-static void rdg_read_finish(rdg_engine_t *engine, rdg_read_t *read,
-                            ucs_status_t status)
+static void
+rdg_read_finish(rdg_engine_t *engine, rdg_read_t *read, ucs_status_t status)
 {
     if (read->op != NULL) {
         --read->op->ep->num_reads;
@@ -248,8 +252,8 @@ static void rdg_read_finish(rdg_engine_t *engine, rdg_read_t *read,
 static void rdg_initiator_pop(rdg_conn_t *conn, ucs_status_t status)
 {
     rdg_initiator_t *initiator = &conn->work->initiator;
-    rdg_read_t *read = ucs_queue_pull_elem_non_empty(&initiator->reads, rdg_read_t,
-                                                     queue);
+    rdg_read_t *read = ucs_queue_pull_elem_non_empty(&initiator->reads,
+                                                     rdg_read_t, queue);
 
     ++initiator->num_finished;
     initiator->read_bytes -= read->length;
@@ -257,7 +261,8 @@ static void rdg_initiator_pop(rdg_conn_t *conn, ucs_status_t status)
     rdg_pool_put(&conn->engine->pool, read);
 }
 
-static void rdg_read_scatter(rdg_read_t *read, const uint8_t *data, size_t length)
+static void
+rdg_read_scatter(rdg_read_t *read, const uint8_t *data, size_t length)
 {
     rdg_iov_t *iov;
     size_t count;
@@ -286,12 +291,13 @@ static void rdg_read_store_number(const rdg_read_t *read, const uint8_t *data)
            read->length);
 }
 
-static void rdg_initiator_on_refusal(rdg_conn_t *conn,
-                                     const rdg_wire_reply_t *reply)
+static void
+rdg_initiator_on_refusal(rdg_conn_t *conn, const rdg_wire_reply_t *reply)
 {
     const rdg_fault_t fault = RDG_FAULT_BAD_KEY +
-                              ucs_min(reply->reason, (uint8_t)(RDG_FAULT_BAD_ALIGNMENT -
-                                                               RDG_FAULT_BAD_KEY));
+                              ucs_min(reply->reason,
+                                      (uint8_t)(RDG_FAULT_BAD_ALIGNMENT -
+                                                RDG_FAULT_BAD_KEY));
     rdg_ep_t *ep;
 
     ucs_list_for_each(ep, &conn->eps, conn_link) {
@@ -305,7 +311,8 @@ static void rdg_initiator_on_refusal(rdg_conn_t *conn,
     }
 }
 
-static rdg_fault_t rdg_initiator_read_reply(rdg_conn_t *conn, rdg_bytes_t *bytes)
+static rdg_fault_t
+rdg_initiator_read_reply(rdg_conn_t *conn, rdg_bytes_t *bytes)
 {
     rdg_rx_stream_t *rx = &conn->work->rx[RDG_TYPE_REPLY];
     rdg_read_t *read    = rdg_initiator_oldest(conn);
@@ -378,14 +385,16 @@ rdg_fault_t rdg_initiator_read(rdg_conn_t *conn, rdg_bytes_t *bytes)
         }
     }
 
-    if ((fault == RDG_FAULT_NONE) && ((initiator->num_finished != num_finished) ||
-                                      (initiator->refusal_end != 0))) {
+    if ((fault == RDG_FAULT_NONE) &&
+        ((initiator->num_finished != num_finished) ||
+         (initiator->refusal_end != 0))) {
         rdg_conn_release(conn);
     }
     return fault;
 }
 
-void rdg_initiator_abort(rdg_conn_t *conn, const rdg_ep_t *ep, ucs_status_t status)
+void rdg_initiator_abort(rdg_conn_t *conn, const rdg_ep_t *ep,
+                         ucs_status_t status)
 {
     rdg_read_t *read;
 

@@ -24,8 +24,10 @@ static rdg_fault_t rdg_target_check(rdg_conn_t *conn,
         return RDG_FAULT_BAD_KEY;
     }
 
-    if ((request->address < region->address) || (request->length > region->length) ||
-        (request->address - region->address > region->length - request->length)) {
+    if ((request->address < region->address) ||
+        (request->length > region->length) ||
+        (request->address - region->address >
+         region->length - request->length)) {
         return RDG_FAULT_BAD_RANGE;
     }
 
@@ -33,7 +35,8 @@ static rdg_fault_t rdg_target_check(rdg_conn_t *conn,
         return RDG_FAULT_BAD_ACCESS;
     }
 
-    if ((access == RDG_ACCESS_ATOMIC) && (request->address % request->length != 0)) {
+    if ((access == RDG_ACCESS_ATOMIC) &&
+        (request->address % request->length != 0)) {
         return RDG_FAULT_BAD_ALIGNMENT;
     }
 
@@ -73,11 +76,11 @@ static rdg_fault_t rdg_target_refuse(rdg_conn_t *conn,
 {
     const bool is_read = (request->op == RDG_REQUEST_GET) ||
                          (request->op == RDG_REQUEST_FETCH);
-    const rdg_wire_reply_t reply = {
-            .type   = is_read ? RDG_REPLY_READ_REFUSED : RDG_REPLY_WRITE_REFUSED,
-            .reason = reason - RDG_FAULT_BAD_KEY,
-            .value  = request->ep_id};
-    rdg_fault_t fault = RDG_FAULT_NONE;
+    const rdg_wire_reply_t reply = {.type   = is_read ? RDG_REPLY_READ_REFUSED :
+                                                        RDG_REPLY_WRITE_REFUSED,
+                                    .reason = reason - RDG_FAULT_BAD_KEY,
+                                    .value  = request->ep_id};
+    rdg_fault_t fault            = RDG_FAULT_NONE;
 
     rdg_engine_count(conn->engine, RDG_COUNTER_RMA_REFUSED, 1);
     if (is_read || (request->ep_id != conn->refused_ep_id)) {
@@ -91,7 +94,8 @@ static rdg_fault_t rdg_target_refuse(rdg_conn_t *conn,
 }
 
 /* Programs poll the end of a put, so it is written last, and in one store. */
-static void rdg_target_place_end(uint8_t *to, const uint8_t *from, size_t length)
+static void
+rdg_target_place_end(uint8_t *to, const uint8_t *from, size_t length)
 {
     const uintptr_t end = (uintptr_t)to + length;
     uint64_t word64;
@@ -114,13 +118,14 @@ static void rdg_target_place_end(uint8_t *to, const uint8_t *from, size_t length
 }
 
 /* The key is checked for every piece: the region may have gone in between. */
-static rdg_fault_t rdg_target_put(rdg_conn_t *conn, const uint8_t *data,
-                                  size_t length)
+static rdg_fault_t
+rdg_target_put(rdg_conn_t *conn, const uint8_t *data, size_t length)
 {
     rdg_rx_stream_t *rx           = &conn->work->rx[RDG_TYPE_REQUEST];
     rdg_target_t *target          = &conn->work->target;
     const rdg_wire_request_t *put = &target->put;
-    uint8_t *to = (uint8_t *)(uintptr_t)(put->address + put->length - rx->remaining);
+    uint8_t *to = (uint8_t *)(uintptr_t)(put->address + put->length -
+                                         rx->remaining);
     rdg_region_t *region;
     rdg_fault_t reason;
 
@@ -144,13 +149,14 @@ static rdg_fault_t rdg_target_put(rdg_conn_t *conn, const uint8_t *data,
     return RDG_FAULT_NONE;
 }
 
-static rdg_fault_t rdg_target_get(rdg_conn_t *conn,
-                                  const rdg_wire_request_t *request)
+static rdg_fault_t
+rdg_target_get(rdg_conn_t *conn, const rdg_wire_request_t *request)
 {
-    const rdg_wire_reply_t reply = {.type = RDG_REPLY_DATA, .value = request->length};
-    const void *data     = (const void *)(uintptr_t)request->address;
-    rdg_engine_t *engine = conn->engine;
-    rdg_tx_stream_t *tx  = &conn->work->tx[RDG_TYPE_REPLY];
+    const rdg_wire_reply_t reply = {.type  = RDG_REPLY_DATA,
+                                    .value = request->length};
+    const void *data             = (const void *)(uintptr_t)request->address;
+    rdg_engine_t *engine         = conn->engine;
+    rdg_tx_stream_t *tx          = &conn->work->tx[RDG_TYPE_REPLY];
     rdg_segment_t *segment;
     rdg_region_t *region;
     rdg_fault_t fault;
@@ -165,7 +171,8 @@ static rdg_fault_t rdg_target_get(rdg_conn_t *conn,
         return rdg_target_reply(conn, reply, data, request->length);
     }
 
-    segment = rdg_segment_borrow(engine, RDG_SEGMENT_REGION, data, request->length);
+    segment = rdg_segment_borrow(engine, RDG_SEGMENT_REGION, data,
+                                 request->length);
     if (segment == NULL) {
         return RDG_FAULT_NO_MEMORY;
     }
@@ -183,26 +190,26 @@ static rdg_fault_t rdg_target_get(rdg_conn_t *conn,
     return RDG_FAULT_NONE;
 }
 
-#define RDG_TARGET_DEFINE_ATOMIC(_name, _type) \
-    static _type _name(_type *word, rdg_atomic_op_t op, _type value, \
-                       _type compare) \
-    { \
-        switch (op) { \
-        case RDG_ATOMIC_ADD: \
-            return __atomic_fetch_add(word, value, __ATOMIC_SEQ_CST); \
-        case RDG_ATOMIC_AND: \
-            return __atomic_fetch_and(word, value, __ATOMIC_SEQ_CST); \
-        case RDG_ATOMIC_OR: \
-            return __atomic_fetch_or(word, value, __ATOMIC_SEQ_CST); \
-        case RDG_ATOMIC_XOR: \
-            return __atomic_fetch_xor(word, value, __ATOMIC_SEQ_CST); \
-        case RDG_ATOMIC_SWAP: \
-            return __atomic_exchange_n(word, value, __ATOMIC_SEQ_CST); \
-        default: \
-            __atomic_compare_exchange_n(word, &compare, value, false, \
+#define RDG_TARGET_DEFINE_ATOMIC(_name, _type)                               \
+    static _type _name(_type *word, rdg_atomic_op_t op, _type value,         \
+                       _type compare)                                        \
+    {                                                                        \
+        switch (op) {                                                        \
+        case RDG_ATOMIC_ADD:                                                 \
+            return __atomic_fetch_add(word, value, __ATOMIC_SEQ_CST);        \
+        case RDG_ATOMIC_AND:                                                 \
+            return __atomic_fetch_and(word, value, __ATOMIC_SEQ_CST);        \
+        case RDG_ATOMIC_OR:                                                  \
+            return __atomic_fetch_or(word, value, __ATOMIC_SEQ_CST);         \
+        case RDG_ATOMIC_XOR:                                                 \
+            return __atomic_fetch_xor(word, value, __ATOMIC_SEQ_CST);        \
+        case RDG_ATOMIC_SWAP:                                                \
+            return __atomic_exchange_n(word, value, __ATOMIC_SEQ_CST);       \
+        default:                                                             \
+            __atomic_compare_exchange_n(word, &compare, value, false,        \
                                         __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST); \
-            return compare; \
-        } \
+            return compare;                                                  \
+        }                                                                    \
     }
 
 RDG_TARGET_DEFINE_ATOMIC(rdg_target_atomic32, uint32_t)
@@ -212,7 +219,8 @@ static rdg_fault_t rdg_target_atomic(rdg_conn_t *conn,
                                      const rdg_wire_request_t *request,
                                      const uint8_t *body)
 {
-    const rdg_wire_reply_t reply = {.type = RDG_REPLY_DATA, .value = request->length};
+    const rdg_wire_reply_t reply = {.type  = RDG_REPLY_DATA,
+                                    .value = request->length};
     void *word                   = (void *)(uintptr_t)request->address;
     rdg_wire_operands_t operands;
     rdg_region_t *region;
@@ -232,10 +240,12 @@ static rdg_fault_t rdg_target_atomic(rdg_conn_t *conn,
 
     memcpy(&operands, body, sizeof(operands));
     if (request->length == sizeof(uint32_t)) {
-        old = rdg_target_atomic32(word, request->atomic_op, le64toh(operands.value),
+        old = rdg_target_atomic32(word, request->atomic_op,
+                                  le64toh(operands.value),
                                   le64toh(operands.compare));
     } else {
-        old = rdg_target_atomic64(word, request->atomic_op, le64toh(operands.value),
+        old = rdg_target_atomic64(word, request->atomic_op,
+                                  le64toh(operands.value),
                                   le64toh(operands.compare));
     }
 

@@ -40,10 +40,11 @@ static inline void rdg_rtt_sample(rdg_rtt_t *rtt, rdg_time_t sample)
         return;
     }
 
-    sample = ucs_min(sample, (2 * smoothed) + (2 * RDG_ACK_DELAY));
+    sample         = ucs_min(sample, (2 * smoothed) + (2 * RDG_ACK_DELAY));
     rtt->variation = ((3 * (rdg_time_t)rtt->variation) +
-                      ucs_max(sample, smoothed) - ucs_min(sample, smoothed)) / 4;
-    rtt->smoothed  = ((7 * smoothed) + sample + 7) / 8;
+                      ucs_max(sample, smoothed) - ucs_min(sample, smoothed)) /
+                     4;
+    rtt->smoothed = ((7 * smoothed) + sample + 7) / 8;
 }
 
 /* How long silence after a packet is normal */

@@ -51,12 +51,13 @@ static rdg_rx_verdict_t rdg_rx_hold(rdg_engine_t *engine, rdg_rx_stream_t *rx,
     if ((prev == NULL) || (offset != prev->offset + prev->length) ||
         (prev->room < length)) {
         if ((prev != NULL) && (offset == prev->offset + prev->length)) {
-            size = ucs_max(size,
-                           ucs_min(4 * rdg_pool_size(prev), RDG_RX_MAX_FRAGMENT));
+            size = ucs_max(size, ucs_min(4 * rdg_pool_size(prev),
+                                         RDG_RX_MAX_FRAGMENT));
         }
 
-        fragment = rdg_engine_has_room(engine) ? rdg_pool_get(&engine->pool, size) :
-                                                 NULL;
+        fragment = rdg_engine_has_room(engine) ?
+                           rdg_pool_get(&engine->pool, size) :
+                           NULL;
         if (fragment == NULL) {
             return RDG_RX_NO_ROOM;
         }
@@ -103,7 +104,8 @@ rdg_rx_verdict_t rdg_rx_admit(rdg_conn_t *conn, const rdg_packet_t *packet)
         return RDG_RX_DUPLICATE;
     }
 
-    if (ucs_unlikely(end - rx->offset > (is_am ? RDG_AM_CREDIT : RDG_RMA_WINDOW))) {
+    if (ucs_unlikely(end - rx->offset >
+                     (is_am ? RDG_AM_CREDIT : RDG_RMA_WINDOW))) {
         return RDG_RX_OUTSIDE;
     }
 
@@ -119,7 +121,8 @@ rdg_rx_verdict_t rdg_rx_admit(rdg_conn_t *conn, const rdg_packet_t *packet)
 
     verdict = rdg_rx_hold(engine, rx, offset, packet->payload,
                           packet->payload_length);
-    if (is_am && (conn->state == RDG_CONN_ESTABLISHED) && rdg_rx_can_drain(rx)) {
+    if (is_am && (conn->state == RDG_CONN_ESTABLISHED) &&
+        rdg_rx_can_drain(rx)) {
         rdg_conn_call_application(conn);
     }
     return verdict;

@@ -64,10 +64,12 @@ void rdg_rx_purge(rdg_engine_t *engine, rdg_rx_stream_t *rx);
 
 static inline bool rdg_rx_is_idle(const rdg_rx_stream_t *rx)
 {
-    return (rx->head == NULL) && (rx->remaining == 0) && (rx->num_gathered == 0);
+    return (rx->head == NULL) && (rx->remaining == 0) &&
+           (rx->num_gathered == 0);
 }
 
-static UCS_F_ALWAYS_INLINE void rdg_bytes_advance(rdg_bytes_t *bytes, size_t size)
+static UCS_F_ALWAYS_INLINE void
+rdg_bytes_advance(rdg_bytes_t *bytes, size_t size)
 {
     bytes->data += size;
     bytes->length -= size;
@@ -95,8 +97,8 @@ rdg_rx_peek(rdg_rx_stream_t *rx, rdg_bytes_t *bytes, size_t size)
 }
 
 /* Passes over the @a size bytes of the last peek. */
-static UCS_F_ALWAYS_INLINE void rdg_rx_skip(rdg_rx_stream_t *rx,
-                                            rdg_bytes_t *bytes, size_t size)
+static UCS_F_ALWAYS_INLINE void
+rdg_rx_skip(rdg_rx_stream_t *rx, rdg_bytes_t *bytes, size_t size)
 {
     if (ucs_likely(rx->num_gathered == 0)) {
         rdg_bytes_advance(bytes, size);

@@ -15,7 +15,8 @@ static rdg_conn_t **rdg_table_bucket(const rdg_table_t *table, uint64_t token)
 
 static void rdg_table_free_slot(rdg_table_t *table, unsigned index)
 {
-    table->slots[index] = (rdg_conn_t *)(((uintptr_t)table->first_free * 2) + 1);
+    table->slots[index] = (rdg_conn_t *)(((uintptr_t)table->first_free * 2) +
+                                         1);
     table->first_free   = index;
 }
 
@@ -86,7 +87,8 @@ bool rdg_table_add(rdg_table_t *table, rdg_pool_t *pool, rdg_conn_t *conn,
 
     /* Zero stands for an id that is not known. */
     conn->id = (ucs_max(random / RDG_TABLE_MAX_SIZE, UINT64_C(1)) *
-                RDG_TABLE_MAX_SIZE) + index;
+                RDG_TABLE_MAX_SIZE) +
+               index;
     conn->deadline    = RDG_NEVER;
     bucket            = rdg_table_bucket(table, conn->token);
     conn->bucket_next = *bucket;
@@ -124,7 +126,8 @@ rdg_conn_t *rdg_table_by_token(const rdg_table_t *table, uint64_t token,
     return conn;
 }
 
-static void rdg_table_place(rdg_table_t *table, rdg_conn_t *conn, unsigned index)
+static void
+rdg_table_place(rdg_table_t *table, rdg_conn_t *conn, unsigned index)
 {
     table->heap[index] = conn;
     conn->heap_index   = index;

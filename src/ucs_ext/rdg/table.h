@@ -48,7 +48,8 @@ void rdg_table_set_deadline(rdg_table_t *table, rdg_conn_t *conn,
                             rdg_time_t deadline);
 
 /* NULL if the slot is free or beyond the table */
-static inline rdg_conn_t *rdg_table_slot(const rdg_table_t *table, unsigned index)
+static inline rdg_conn_t *
+rdg_table_slot(const rdg_table_t *table, unsigned index)
 {
     return ((index >= table->size) || ((uintptr_t)table->slots[index] & 1)) ?
                    NULL :

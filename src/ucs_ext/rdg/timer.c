@@ -9,13 +9,13 @@
 
 #include "engine.h"
 
-#define RDG_TIMER_MAX_INTERVAL (250 * RDG_MSEC) /* Between probes */
-#define RDG_TIMER_MIN_PROBES   3                /* Before a timeout */
-#define RDG_TIMER_STOPPED      (100 * RDG_MSEC) /* So late, we were not running */
-#define RDG_TIMER_IDLE         (20 * RDG_MSEC)  /* Then the work is freed */
-#define RDG_TIMER_QUIET        (100 * RDG_MSEC) /* A peer that owes us data */
-#define RDG_TIMER_UNUSED       (10 * RDG_SEC)   /* Between offers to close */
-#define RDG_TIMER_TOMBSTONE    (2 * RDG_SEC)    /* Answering with resets */
+#define RDG_TIMER_MAX_INTERVAL  (250 * RDG_MSEC) /* Between probes */
+#define RDG_TIMER_MIN_PROBES    3                /* Before a timeout */
+#define RDG_TIMER_STOPPED       (100 * RDG_MSEC) /* So late, we were not running */
+#define RDG_TIMER_IDLE          (20 * RDG_MSEC)  /* Then the work is freed */
+#define RDG_TIMER_QUIET         (100 * RDG_MSEC) /* A peer that owes us data */
+#define RDG_TIMER_UNUSED        (10 * RDG_SEC)   /* Between offers to close */
+#define RDG_TIMER_TOMBSTONE     (2 * RDG_SEC)    /* Answering with resets */
 #define RDG_TIMER_MAX_PER_ROUND 256
 
 
@@ -25,13 +25,15 @@ static rdg_time_t rdg_timer_probe_at(const rdg_conn_t *conn)
     rdg_time_t interval        = rdg_rtt_probe_interval(&conn->rtt);
     uint64_t share;
 
-    /* Peers that lost their packets together must not all come back together. */
+    /* Peers that lost their packets together must not all come back together.
+     */
     if (ucs_unlikely((flight->backoff > 0) || (conn->rtt.smoothed == 0))) {
         interval = ucs_min(interval << ucs_min(flight->backoff, 16u),
                            ucs_min(RDG_TIMER_MAX_INTERVAL,
                                    conn->engine->config.timeout / 8));
         share    = ((conn->id + flight->num_probes + flight->backoff) *
-                    UINT64_C(0x9e3779b97f4a7c15)) >> 56;
+                 UINT64_C(0x9e3779b97f4a7c15)) >>
+                56;
         interval -= interval * share / 512;
     }
     return flight->probe_base + interval + 1;
@@ -68,7 +70,8 @@ void rdg_timer_idle(rdg_conn_t *conn)
 static rdg_fault_t rdg_timer_diagnose(const rdg_conn_t *conn)
 {
     const rdg_work_t *work  = conn->work;
-    const rdg_time_t lately = conn->engine->now - (conn->engine->config.timeout / 2);
+    const rdg_time_t lately = conn->engine->now -
+                              (conn->engine->config.timeout / 2);
 
     if (!conn->heard) {
         return RDG_FAULT_NEVER_HEARD;
@@ -99,7 +102,8 @@ static void rdg_timer_probe(rdg_conn_t *conn)
 
     if (flight->waiting_since == 0) {
         flight->waiting_since = engine->now;
-    } else if ((engine->now - flight->waiting_since >= engine->config.timeout) &&
+    } else if ((engine->now - flight->waiting_since >=
+                engine->config.timeout) &&
                (flight->num_probes >= RDG_TIMER_MIN_PROBES)) {
         rdg_conn_fail(conn, rdg_timer_diagnose(conn));
         return;
@@ -144,10 +148,11 @@ static void rdg_timer_expire_quiet(rdg_conn_t *conn)
 {
     rdg_engine_t *engine   = conn->engine;
     rdg_work_t *work       = conn->work;
-    const rdg_time_t quiet = engine->now - ucs_max(work->last_sent, work->last_heard);
-    const bool unused      = rdg_list_is_empty(&conn->eps);
-    const bool settled     = rdg_conn_is_settled(conn);
-    const rdg_time_t wait  = settled ? RDG_TIMER_IDLE : RDG_TIMER_QUIET;
+    const rdg_time_t quiet = engine->now -
+                             ucs_max(work->last_sent, work->last_heard);
+    const bool unused     = rdg_list_is_empty(&conn->eps);
+    const bool settled    = rdg_conn_is_settled(conn);
+    const rdg_time_t wait = settled ? RDG_TIMER_IDLE : RDG_TIMER_QUIET;
 
     work->flight.waiting_since = 0;
     work->flight.backoff       = 0;
@@ -172,7 +177,8 @@ static void rdg_timer_expire_quiet(rdg_conn_t *conn)
     } else {
         rdg_conn_retire(conn);
         if (unused) {
-            rdg_conn_schedule(conn, engine->now + rdg_timer_unused_interval(engine));
+            rdg_conn_schedule(conn,
+                              engine->now + rdg_timer_unused_interval(engine));
         }
     }
 }
@@ -196,7 +202,8 @@ static void rdg_timer_fail_eps(rdg_conn_t *conn)
 static void rdg_timer_expire_dead(rdg_conn_t *conn)
 {
     /* We have acknowledged those messages, so they are delivered first. */
-    if ((conn->work != NULL) && rdg_rx_can_drain(&conn->work->rx[RDG_TYPE_AM])) {
+    if ((conn->work != NULL) &&
+        rdg_rx_can_drain(&conn->work->rx[RDG_TYPE_AM])) {
         rdg_conn_call_application(conn);
         return;
     }
@@ -244,13 +251,14 @@ static void rdg_timer_expire(rdg_conn_t *conn, rdg_time_t late)
     } else if (work == NULL) {
         rdg_timer_expire_idle(conn);
     } else if (rdg_list_is_empty(&work->flight.sent) &&
-               rdg_list_is_empty(&work->flight.lost) && !rdg_conn_has_unsent(conn)) {
+               rdg_list_is_empty(&work->flight.lost) &&
+               !rdg_conn_has_unsent(conn)) {
         rdg_timer_expire_quiet(conn);
     } else {
         /* The peer could not answer what we did not ask. */
         if ((late > RDG_TIMER_STOPPED) && (work->flight.waiting_since != 0)) {
-            work->flight.waiting_since = ucs_min(work->flight.waiting_since + late,
-                                                 conn->engine->now);
+            work->flight.waiting_since = ucs_min(
+                    work->flight.waiting_since + late, conn->engine->now);
         }
         rdg_timer_expire_waiting(conn);
     }
@@ -263,7 +271,8 @@ void rdg_timer_run(rdg_engine_t *engine)
     rdg_conn_t *conn;
     unsigned count;
 
-    for (count = 0; (count < RDG_TIMER_MAX_PER_ROUND) && (table->heap_length > 0);
+    for (count = 0;
+         (count < RDG_TIMER_MAX_PER_ROUND) && (table->heap_length > 0);
          ++count) {
         conn     = table->heap[0];
         deadline = conn->deadline;

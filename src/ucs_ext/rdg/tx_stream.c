@@ -4,7 +4,8 @@
 
 #include "engine.h"
 
-/* A stream's own segments start small, and grow to this while it has a backlog. */
+/* A stream's own segments start small, and grow to this while it has a backlog.
+ */
 #define RDG_TX_MAX_SEGMENT RDG_POOL_CLASS_SIZE(9)
 
 
@@ -40,8 +41,8 @@ void *rdg_tx_extend(rdg_engine_t *engine, rdg_tx_stream_t *tx, size_t size)
     rdg_segment_t *segment;
 
     if ((tx->tail != NULL) && (tx->tail->kind == RDG_SEGMENT_OWN)) {
-        total = ucs_max(total,
-                        ucs_min(4 * rdg_pool_size(tx->tail), RDG_TX_MAX_SEGMENT));
+        total = ucs_max(total, ucs_min(4 * rdg_pool_size(tx->tail),
+                                       RDG_TX_MAX_SEGMENT));
     }
 
     segment = rdg_pool_get(&engine->pool, total);
@@ -96,9 +97,8 @@ void *rdg_tx_lend(rdg_ep_t *ep, rdg_tx_stream_t *tx, size_t header_size,
     }
 
     for (count = 0; count < iovcnt; ++count) {
-        segments[count] = rdg_segment_borrow(engine, RDG_SEGMENT_USER,
-                                             iov[count].buffer,
-                                             iov[count].length);
+        segments[count] = rdg_segment_borrow(
+                engine, RDG_SEGMENT_USER, iov[count].buffer, iov[count].length);
         if (segments[count] == NULL) {
             goto err_free;
         }
@@ -178,8 +178,8 @@ void rdg_tx_release(rdg_engine_t *engine, rdg_tx_stream_t *tx, uint64_t acked,
     }
 }
 
-bool rdg_tx_recall(rdg_engine_t *engine, rdg_tx_stream_t *tx, const rdg_ep_t *ep,
-                   ucs_status_t status)
+bool rdg_tx_recall(rdg_engine_t *engine, rdg_tx_stream_t *tx,
+                   const rdg_ep_t *ep, ucs_status_t status)
 {
     bool copied = true;
     rdg_segment_t *segment;

@@ -13,8 +13,8 @@
 BEGIN_C_DECLS
 
 typedef enum {
-    RDG_SEGMENT_OWN,  /* The bytes follow it, and more can be added */
-    RDG_SEGMENT_USER, /* Lent by the caller until op completes */
+    RDG_SEGMENT_OWN,   /* The bytes follow it, and more can be added */
+    RDG_SEGMENT_USER,  /* Lent by the caller until op completes */
     RDG_SEGMENT_REGION /* Its loan is guarded by the regions' lock */
 } rdg_segment_kind_t;
 
@@ -70,8 +70,8 @@ void rdg_tx_release(rdg_engine_t *engine, rdg_tx_stream_t *tx, uint64_t acked,
 
 /* Copies what @a ep has lent, and finishes its operations. Returns false if
  * there was no memory for a copy. */
-bool rdg_tx_recall(rdg_engine_t *engine, rdg_tx_stream_t *tx, const rdg_ep_t *ep,
-                   ucs_status_t status);
+bool rdg_tx_recall(rdg_engine_t *engine, rdg_tx_stream_t *tx,
+                   const rdg_ep_t *ep, ucs_status_t status);
 
 
 /* Room for @a size bytes at the end of the stream, or NULL */

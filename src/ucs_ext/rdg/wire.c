@@ -16,7 +16,8 @@ _Static_assert(sizeof(rdg_wire_reply_t) == 8, "wire format");
 _Static_assert(RDG_MAX_HEADER < RDG_MIN_PACKET, "an ack must fit any path");
 
 /* We send the checksum as the first extension. */
-#define RDG_WIRE_CHECKSUM_AT (sizeof(rdg_wire_header_t) + sizeof(rdg_wire_ext_t))
+#define RDG_WIRE_CHECKSUM_AT \
+    (sizeof(rdg_wire_header_t) + sizeof(rdg_wire_ext_t))
 
 
 /* These two convert in either direction. */
@@ -38,8 +39,8 @@ static void rdg_wire_swap_hello(rdg_wire_hello_t *hello)
     hello->max_packet = htole16(hello->max_packet);
 }
 
-static bool rdg_wire_parse_ranges(const uint8_t *body, size_t length,
-                                  rdg_packet_t *packet)
+static bool
+rdg_wire_parse_ranges(const uint8_t *body, size_t length, rdg_packet_t *packet)
 {
     const rdg_wire_range_t *ranges = (const rdg_wire_range_t *)body;
     unsigned i, end = 0;
@@ -195,9 +196,9 @@ static UCS_F_NOINLINE size_t rdg_wire_build_exts(uint8_t *buffer,
                                    &refused, sizeof(refused));
     }
     if (exts & UCS_BIT(RDG_EXT_SACK)) {
-        size += rdg_wire_build_ext(buffer + size, &exts, RDG_EXT_SACK,
-                                   packet->ranges,
-                                   packet->num_ranges * sizeof(*packet->ranges));
+        size += rdg_wire_build_ext(
+                buffer + size, &exts, RDG_EXT_SACK, packet->ranges,
+                packet->num_ranges * sizeof(*packet->ranges));
     }
     return size;
 }

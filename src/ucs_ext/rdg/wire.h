@@ -181,7 +181,8 @@ typedef struct {
 
 /* Parses the first packet in @a data. Returns RDG_COUNTER_LAST if it is well
  * formed, or else the counter of the reason to drop it. */
-rdg_counter_t rdg_wire_parse(uint8_t *data, size_t length, rdg_packet_t *packet);
+rdg_counter_t
+rdg_wire_parse(uint8_t *data, size_t length, rdg_packet_t *packet);
 
 /* Writes the header and its extensions, with a checksum of zero if it has one,
  * and returns their size. */
@@ -214,7 +215,8 @@ static inline uint8_t rdg_wire_compress(uint32_t value)
 
 static inline uint64_t rdg_wire_decompress(uint8_t code)
 {
-    return (code < 16) ? code : ((uint64_t)(8 + (code & 7)) << ((code >> 3) - 1));
+    return (code < 16) ? code :
+                         ((uint64_t)(8 + (code & 7)) << ((code >> 3) - 1));
 }
 
 END_C_DECLS

@@ -24,33 +24,33 @@ typedef uct_md_attr_t uct_compat_md_attr_t;
 #define UCT_COMPAT_MEM_REG_FLAGS flags
 
 /* memh, buffer */
-#define UCT_COMPAT_MKEY_PACK_ARGS \
+#define UCT_COMPAT_MKEY_PACK_ARGS                                         \
     uct_md_h md, uct_mem_h memh, const uct_md_mkey_pack_params_t *params, \
             void *buffer
 
 /* buffer, rkey_p, handle_p */
-#define UCT_COMPAT_RKEY_UNPACK_ARGS \
+#define UCT_COMPAT_RKEY_UNPACK_ARGS                                     \
     uct_component_t *component, const void *buffer, uct_rkey_t *rkey_p, \
             void **handle_p
 
 #define UCT_COMPAT_MD_FLAG_INVALIDATE UCT_MD_FLAG_INVALIDATE
-#define UCT_COMPAT_MD_FLAG_SOCKADDR UCT_MD_FLAG_SOCKADDR
+#define UCT_COMPAT_MD_FLAG_SOCKADDR   UCT_MD_FLAG_SOCKADDR
 
 /* A function of any type that says UCS_ERR_UNSUPPORTED */
 #define UCT_COMPAT_UNSUPPORTED(_type) \
     ((_type)(void (*)(void))ucs_empty_function_return_unsupported)
 
 /* The operations that UCX calls unchecked and that we do not have */
-#define UCT_COMPAT_MD_OPS \
-    .detect_memory_type = \
-            UCT_COMPAT_UNSUPPORTED(uct_md_detect_memory_type_func_t), \
+#define UCT_COMPAT_MD_OPS                         \
+    .detect_memory_type = UCT_COMPAT_UNSUPPORTED( \
+            uct_md_detect_memory_type_func_t),    \
     .mem_query = UCT_COMPAT_UNSUPPORTED(uct_md_mem_query_func_t)
 
-#define UCT_COMPAT_COMPONENT_OPS \
-    .cm_open     = UCT_COMPAT_UNSUPPORTED(uct_component_cm_open_func_t), \
+#define UCT_COMPAT_COMPONENT_OPS                                          \
+    .cm_open     = UCT_COMPAT_UNSUPPORTED(uct_component_cm_open_func_t),  \
     .rkey_ptr    = UCT_COMPAT_UNSUPPORTED(uct_component_rkey_ptr_func_t), \
-    .md_vfs_init = (uct_component_md_vfs_init_func_t)(void (*)(void)) \
-            ucs_empty_function
+    .md_vfs_init = (uct_component_md_vfs_init_func_t)(void (*)(           \
+            void))ucs_empty_function
 
 /* An entry for a uct_md_ops_t, where UCX still has the operation */
 #define UCT_COMPAT_MD_SOCKADDR_OP(_func) .is_sockaddr_accessible = (_func)
@@ -74,9 +74,8 @@ static inline void uct_compat_md_attr_fill(uct_compat_md_attr_t *attr,
 }
 
 /* Reads UCX_<name> for each field, from the environment and UCX's files. */
-static inline ucs_status_t uct_compat_config_read(void *config,
-                                                  ucs_config_field_t *fields,
-                                                  size_t size)
+static inline ucs_status_t
+uct_compat_config_read(void *config, ucs_config_field_t *fields, size_t size)
 {
     return ucs_config_parser_fill_opts(config, fields, UCS_DEFAULT_ENV_PREFIX,
                                        NULL, 0);

@@ -74,7 +74,8 @@ struct uct_dgram_backend {
     const char *name;
     rdg_engine_t *engine; /* Set by the iface before the first receive */
 
-    /* Fixed once the back end is created; rdg_config_t explains the first five */
+    /* Fixed once the back end is created; rdg_config_t explains the first five
+     */
     unsigned max_packet;
     unsigned safe_packet;
     unsigned min_packet;

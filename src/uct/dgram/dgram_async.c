@@ -33,12 +33,12 @@
 
 
 /* 0 stops it. Otherwise it goes on ticking, so a lost turn is made up for. */
-static void uct_dgram_async_set_timer(const uct_dgram_async_t *async,
-                                      rdg_time_t delay)
+static void
+uct_dgram_async_set_timer(const uct_dgram_async_t *async, rdg_time_t delay)
 {
     const struct itimerspec spec = {
             .it_interval = {0, UCT_DGRAM_TICK},
-            .it_value    = {(time_t)(delay / RDG_SEC), (long)(delay % RDG_SEC)}};
+            .it_value = {(time_t)(delay / RDG_SEC), (long)(delay % RDG_SEC)}};
 
     timerfd_settime(async->timer_fd, 0, &spec, NULL);
 }
@@ -51,7 +51,8 @@ static bool uct_dgram_async_add_fd(int epoll_fd, int fd)
            (errno == EEXIST);
 }
 
-static bool uct_dgram_async_watch(const uct_dgram_backend_t *backend, int epoll_fd)
+static bool
+uct_dgram_async_watch(const uct_dgram_backend_t *backend, int epoll_fd)
 {
     unsigned i;
 
@@ -63,8 +64,8 @@ static bool uct_dgram_async_watch(const uct_dgram_backend_t *backend, int epoll_
     return true;
 }
 
-static void uct_dgram_async_unwatch(const uct_dgram_backend_t *backend,
-                                    int epoll_fd)
+static void
+uct_dgram_async_unwatch(const uct_dgram_backend_t *backend, int epoll_fd)
 {
     unsigned i;
 
@@ -73,11 +74,12 @@ static void uct_dgram_async_unwatch(const uct_dgram_backend_t *backend,
     }
 }
 
-static bool uct_dgram_async_has_news(const uct_dgram_iface_t *iface,
-                                     unsigned events)
+static bool
+uct_dgram_async_has_news(const uct_dgram_iface_t *iface, unsigned events)
 {
     const unsigned wanted = RDG_NEWS_CALLBACK | RDG_NEWS_RECEIVED |
-                            ((events & UCT_EVENT_SEND_COMP) ? RDG_NEWS_ACKED : 0);
+                            ((events & UCT_EVENT_SEND_COMP) ? RDG_NEWS_ACKED :
+                                                              0);
 
     return (rdg_engine_news(iface->engine) & wanted) ||
            (iface->ready_eps.next != &iface->ready_eps);
@@ -125,8 +127,8 @@ static void uct_dgram_async_hurry(uct_dgram_async_t *async, rdg_time_t now)
     uct_dgram_async_set_timer(async, delay);
 }
 
-static UCS_F_NOINLINE void uct_dgram_async_return(uct_dgram_iface_t *iface,
-                                                  bool hurry)
+static UCS_F_NOINLINE void
+uct_dgram_async_return(uct_dgram_iface_t *iface, bool hurry)
 {
     uct_dgram_async_t *async = &iface->async;
 
@@ -141,10 +143,12 @@ static UCS_F_NOINLINE void uct_dgram_async_return(uct_dgram_iface_t *iface,
 void uct_dgram_async_leave(uct_dgram_iface_t *iface, rdg_time_t now)
 {
     uct_dgram_async_t *async = &iface->async;
-    const bool hurry = (async->armed != 0) ?
-                               (rdg_engine_deadline(iface->engine) < now + UCT_DGRAM_TICK) ||
-                                       iface->backend->unfinished || iface->backend->polled :
-                               uct_dgram_async_is_unfinished(iface);
+    const bool hurry         = (async->armed != 0) ?
+                                       (rdg_engine_deadline(iface->engine) <
+                                now + UCT_DGRAM_TICK) ||
+                                       iface->backend->unfinished ||
+                                       iface->backend->polled :
+                                       uct_dgram_async_is_unfinished(iface);
 
     __atomic_store_n(&async->last_seen, now, __ATOMIC_RELAXED);
     if (ucs_unlikely(UCT_DGRAM_LOAD(async->away))) {
@@ -179,8 +183,8 @@ void uct_dgram_async_progressed(uct_dgram_iface_t *iface, rdg_time_t now,
 }
 
 /* Returns whether the back end is quiet, and armed if @a arm. */
-static bool uct_dgram_async_catch_up(uct_dgram_iface_t *iface, rdg_round_t round,
-                                     bool arm)
+static bool
+uct_dgram_async_catch_up(uct_dgram_iface_t *iface, rdg_round_t round, bool arm)
 {
     uct_dgram_backend_t *backend = iface->backend;
     unsigned i, num_received;
@@ -198,8 +202,8 @@ static bool uct_dgram_async_catch_up(uct_dgram_iface_t *iface, rdg_round_t round
     return false;
 }
 
-static bool uct_dgram_async_is_absent(const uct_dgram_async_t *async,
-                                      rdg_time_t now)
+static bool
+uct_dgram_async_is_absent(const uct_dgram_async_t *async, rdg_time_t now)
 {
     return now > UCT_DGRAM_LOAD(async->last_seen) +
                          (UCT_DGRAM_LOAD(async->delay) * 3 / 4);
@@ -216,7 +220,8 @@ static void uct_dgram_async_sleep(uct_dgram_iface_t *iface, bool busy)
         due = now;
     } else if (iface->backend->polled || iface->backend->unfinished) {
         due                  = ucs_min(due, now + async->poll_interval);
-        async->poll_interval = ucs_min(2 * async->poll_interval, UCT_DGRAM_TICK);
+        async->poll_interval = ucs_min(2 * async->poll_interval,
+                                       UCT_DGRAM_TICK);
     }
 
     due = ucs_max(due, now + UCT_DGRAM_MIN_SLEEP);
@@ -258,9 +263,10 @@ static void uct_dgram_async_work(uct_dgram_iface_t *iface, bool fired)
 }
 
 /* It is registered with no async context, so UCS takes no lock for it. An
- * application that polls holds the lock nearly always, and UCS would spin on the
- * event until it got it, only for us to find nothing to do. */
-static void uct_dgram_async_handler(int id, ucs_event_set_types_t events, void *arg)
+ * application that polls holds the lock nearly always, and UCS would spin on
+ * the event until it got it, only for us to find nothing to do. */
+static void
+uct_dgram_async_handler(int id, ucs_event_set_types_t events, void *arg)
 {
     uct_dgram_iface_t *iface = arg;
     uct_dgram_async_t *async = &iface->async;
@@ -289,7 +295,8 @@ static void uct_dgram_async_handler(int id, ucs_event_set_types_t events, void *
 }
 
 /* For the signal and polling modes. UCS holds the lock. */
-static void uct_dgram_async_tick(int id, ucs_event_set_types_t events, void *arg)
+static void
+uct_dgram_async_tick(int id, ucs_event_set_types_t events, void *arg)
 {
     uct_dgram_iface_t *iface = arg;
     rdg_regions_t *regions   = iface->engine_config.regions;
@@ -297,9 +304,11 @@ static void uct_dgram_async_tick(int id, ucs_event_set_types_t events, void *arg
 
     if (!iface->in_round &&
         (iface->async.needed ||
-         uct_dgram_async_is_absent(&iface->async, uct_dgram_iface_now(iface))) &&
+         uct_dgram_async_is_absent(&iface->async,
+                                   uct_dgram_iface_now(iface))) &&
         rdg_regions_trylock(regions)) {
-        uct_dgram_async_catch_up(iface, RDG_ROUND_SIGNAL, iface->async.armed != 0);
+        uct_dgram_async_catch_up(iface, RDG_ROUND_SIGNAL,
+                                 iface->async.armed != 0);
         uct_dgram_async_notify(iface);
         rdg_regions_unlock(regions);
     }
@@ -312,7 +321,8 @@ ucs_status_t uct_dgram_iface_event_fd_get(uct_iface_h tl_iface, int *fd_p)
     return UCS_OK;
 }
 
-static ucs_status_t uct_dgram_async_arm(uct_dgram_iface_t *iface, unsigned events)
+static ucs_status_t
+uct_dgram_async_arm(uct_dgram_iface_t *iface, unsigned events)
 {
     uct_dgram_async_t *async = &iface->async;
     eventfd_t value;
@@ -327,17 +337,18 @@ static ucs_status_t uct_dgram_async_arm(uct_dgram_iface_t *iface, unsigned event
         eventfd_read(async->wake_fd, &value);
     }
 
-    if (!async->exposed && !uct_dgram_async_watch(iface->backend, async->event_fd)) {
+    if (!async->exposed &&
+        !uct_dgram_async_watch(iface->backend, async->event_fd)) {
         ucs_error("%s: cannot watch %s for events: %m", iface->transport->name,
                   iface->link.address);
         return UCS_ERR_IO_ERROR;
     }
 
     /* This also sends the batches and acks that were being held. */
-    async->exposed    = true;
-    quiet             = uct_dgram_async_catch_up(iface, RDG_ROUND_BACKGROUND, true);
-    quiet             = quiet && !uct_dgram_async_has_news(iface, events);
-    async->armed      = quiet ? (async->armed | events) : async->armed;
+    async->exposed = true;
+    quiet        = uct_dgram_async_catch_up(iface, RDG_ROUND_BACKGROUND, true);
+    quiet        = quiet && !uct_dgram_async_has_news(iface, events);
+    async->armed = quiet ? (async->armed | events) : async->armed;
     async->last_armed = uct_dgram_iface_now(iface);
     uct_dgram_async_leave(iface, async->last_armed);
     return quiet ? UCS_OK : UCS_ERR_BUSY;
@@ -384,7 +395,8 @@ static bool uct_dgram_async_open(uct_dgram_async_t *async)
         return false;
     }
 
-    async->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+    async->timer_fd = timerfd_create(CLOCK_MONOTONIC,
+                                     TFD_NONBLOCK | TFD_CLOEXEC);
     return (async->timer_fd >= 0) &&
            uct_dgram_async_add_fd(async->watch_fd, async->timer_fd);
 }
@@ -414,9 +426,9 @@ ucs_status_t uct_dgram_async_init(uct_dgram_iface_t *iface)
 
     if (async->threaded) {
         async->handler_id = async->watch_fd;
-        status = ucs_async_set_event_handler(context->mode, async->watch_fd,
-                                             UCS_EVENT_SET_EVREAD,
-                                             uct_dgram_async_handler, iface, NULL);
+        status            = ucs_async_set_event_handler(
+                           context->mode, async->watch_fd, UCS_EVENT_SET_EVREAD,
+                           uct_dgram_async_handler, iface, NULL);
     } else {
         status = ucs_async_add_timer(context->mode, ucs_time_from_msec(1),
                                      uct_dgram_async_tick, iface, context,

@@ -25,15 +25,15 @@ struct uct_dgram_iface;
 /* Guarded by the iface's lock, but for the atomic fields. */
 typedef struct {
     rdg_time_t last_seen; /* Atomic: when the application last made progress */
-    bool needed;          /* Atomic: something must not wait for the slow timer */
-    bool hurried;         /* Atomic: the timer has been set to fire soon */
-    bool away;            /* Atomic */
-    bool threaded;   /* Else a UCS timer drives us, by signal or by polling */
-    bool signalled;  /* wake_fd is readable */
-    bool exposed;    /* The back end's fds are in event_fd */
-    unsigned armed;  /* The UCT_EVENT_ bits that the application waits for */
-    unsigned delay;  /* Atomic: how soon a hurried timer fires, in ns */
-    rdg_time_t due;  /* What the timer is set to, while away */
+    bool needed;    /* Atomic: something must not wait for the slow timer */
+    bool hurried;   /* Atomic: the timer has been set to fire soon */
+    bool away;      /* Atomic */
+    bool threaded;  /* Else a UCS timer drives us, by signal or by polling */
+    bool signalled; /* wake_fd is readable */
+    bool exposed;   /* The back end's fds are in event_fd */
+    unsigned armed; /* The UCT_EVENT_ bits that the application waits for */
+    unsigned delay; /* Atomic: how soon a hurried timer fires, in ns */
+    rdg_time_t due; /* What the timer is set to, while away */
     rdg_time_t last_armed;
     rdg_time_t last_hurried;
     rdg_time_t poll_interval; /* For a back end with no events */
@@ -41,7 +41,8 @@ typedef struct {
     int timer_fd;
     int watch_fd; /* The async thread's: timer_fd, and the back end's if away */
     int wake_fd;
-    int event_fd; /* The application's: wake_fd, and the back end's if exposed */
+    int event_fd; /* The application's: wake_fd, and the back end's if exposed
+                   */
 } uct_dgram_async_t;
 
 

@@ -51,7 +51,8 @@ static UCS_CLASS_CLEANUP_FUNC(uct_dgram_ep_t)
 
     if (!ucs_queue_is_empty(&self->pending)) {
         ucs_warn("%s: ep %p is destroyed with %zu pending requests",
-                 iface->transport->name, self, ucs_queue_length(&self->pending));
+                 iface->transport->name, self,
+                 ucs_queue_length(&self->pending));
     }
 
     uct_dgram_ep_set_ready(self, false);
@@ -68,9 +69,11 @@ static UCS_CLASS_CLEANUP_FUNC(uct_dgram_ep_t)
 UCS_CLASS_DEFINE(uct_dgram_ep_t, uct_base_ep_t)
 static UCS_CLASS_DEFINE_NEW_FUNC(uct_dgram_ep_t, uct_ep_t, uct_dgram_iface_t *,
                                  const uct_dgram_dest_t *)
-UCS_CLASS_DEFINE_NAMED_DELETE_FUNC(uct_dgram_ep_destroy, uct_dgram_ep_t, uct_ep_t)
+        UCS_CLASS_DEFINE_NAMED_DELETE_FUNC(uct_dgram_ep_destroy, uct_dgram_ep_t,
+                                           uct_ep_t)
 
-ucs_status_t uct_dgram_ep_create(const uct_ep_params_t *params, uct_ep_h *ep_p)
+                ucs_status_t
+        uct_dgram_ep_create(const uct_ep_params_t *params, uct_ep_h *ep_p)
 {
     uct_dgram_iface_t *iface = ucs_derived_of(params->iface, uct_dgram_iface_t);
     uct_dgram_dest_t dest;
@@ -113,8 +116,9 @@ void uct_dgram_ep_failed(void *arg, rdg_ep_t *rdg_ep, rdg_fault_t fault)
     status = uct_iface_handle_ep_err(&iface->super.super, &ep->super.super,
                                      rdg_fault_status(fault));
     uct_dgram_report_failure(iface, &peer, fault,
-                             (status == UCS_OK) ? iface->super.config.failure_level :
-                                                  UCS_LOG_LEVEL_ERROR);
+                             (status == UCS_OK) ?
+                                     iface->super.config.failure_level :
+                                     UCS_LOG_LEVEL_ERROR);
 }
 
 /* Tries the first request, and tells whether it got on. */
@@ -126,13 +130,14 @@ static bool uct_dgram_ep_try(uct_dgram_iface_t *iface, uct_dgram_ep_t *ep)
 
     /* Those of a failed endpoint are the user's to purge. */
     uct_dgram_ep_set_ready(ep, false);
-    if (ucs_queue_is_empty(&ep->pending) || (rdg_ep_status(&ep->rdg) != UCS_OK)) {
+    if (ucs_queue_is_empty(&ep->pending) ||
+        (rdg_ep_status(&ep->rdg) != UCS_OK)) {
         return true;
     }
 
-    priv = ucs_queue_pull_elem_non_empty(&ep->pending, uct_pending_req_priv_queue_t,
-                                         queue_elem);
-    req  = ucs_container_of(priv, uct_pending_req_t, priv);
+    priv = ucs_queue_pull_elem_non_empty(
+            &ep->pending, uct_pending_req_priv_queue_t, queue_elem);
+    req                = ucs_container_of(priv, uct_pending_req_t, priv);
     ep->refused        = false;
     iface->dispatching = ep;
     status             = req->func(req);
@@ -145,8 +150,9 @@ static bool uct_dgram_ep_try(uct_dgram_iface_t *iface, uct_dgram_ep_t *ep)
         ucs_queue_push_head(&ep->pending, &priv->queue_elem);
     }
 
-    uct_dgram_ep_set_ready(ep, !ucs_queue_is_empty(&ep->pending) &&
-                                       !(UCS_STATUS_IS_ERR(status) && ep->refused));
+    uct_dgram_ep_set_ready(ep,
+                           !ucs_queue_is_empty(&ep->pending) &&
+                                   !(UCS_STATUS_IS_ERR(status) && ep->refused));
     return !UCS_STATUS_IS_ERR(status);
 }
 
@@ -158,7 +164,8 @@ unsigned uct_dgram_ep_dispatch(uct_dgram_iface_t *iface)
 
     /* One request at a time from each endpoint. One that gives up for a reason
      * of its own stays ready, and ends the call when its turn comes again. */
-    for (i = 0; (i < UCT_DGRAM_MAX_DISPATCH) && !ucs_list_is_empty(&iface->ready_eps);
+    for (i = 0;
+         (i < UCT_DGRAM_MAX_DISPATCH) && !ucs_list_is_empty(&iface->ready_eps);
          ++i) {
         ep = ucs_list_head(&iface->ready_eps, uct_dgram_ep_t, ready_link);
         if (ep == stuck) {
@@ -174,8 +181,8 @@ unsigned uct_dgram_ep_dispatch(uct_dgram_iface_t *iface)
     return count;
 }
 
-ucs_status_t uct_dgram_ep_pending_add(uct_ep_h tl_ep, uct_pending_req_t *req,
-                                      unsigned flags)
+ucs_status_t
+uct_dgram_ep_pending_add(uct_ep_h tl_ep, uct_pending_req_t *req, unsigned flags)
 {
     uct_dgram_ep_t *ep       = ucs_derived_of(tl_ep, uct_dgram_ep_t);
     uct_dgram_iface_t *iface = uct_dgram_ep_iface(ep);
@@ -216,15 +223,15 @@ void uct_dgram_ep_pending_purge(uct_ep_h tl_ep, uct_pending_purge_callback_t cb,
         if (cb != NULL) {
             cb(ucs_container_of(priv, uct_pending_req_t, priv), arg);
         } else {
-            ucs_warn("%s: ep %p drops a pending request", iface->transport->name,
-                     ep);
+            ucs_warn("%s: ep %p drops a pending request",
+                     iface->transport->name, ep);
         }
     }
     uct_dgram_iface_unlock(iface);
 }
 
-ucs_status_t uct_dgram_ep_flush(uct_ep_h tl_ep, unsigned flags,
-                                uct_completion_t *comp)
+ucs_status_t
+uct_dgram_ep_flush(uct_ep_h tl_ep, unsigned flags, uct_completion_t *comp)
 {
     uct_dgram_ep_t *ep       = ucs_derived_of(tl_ep, uct_dgram_ep_t);
     uct_dgram_iface_t *iface = uct_dgram_ep_iface(ep);
@@ -263,8 +270,8 @@ ucs_status_t uct_dgram_ep_fence(uct_ep_h tl_ep, unsigned flags)
     return UCS_OK;
 }
 
-ucs_status_t uct_dgram_ep_check(uct_ep_h tl_ep, unsigned flags,
-                                uct_completion_t *comp)
+ucs_status_t
+uct_dgram_ep_check(uct_ep_h tl_ep, unsigned flags, uct_completion_t *comp)
 {
     uct_dgram_ep_t *ep       = ucs_derived_of(tl_ep, uct_dgram_ep_t);
     uct_dgram_iface_t *iface = uct_dgram_ep_iface(ep);

@@ -34,13 +34,13 @@ ucs_status_t uct_dgram_ep_pending_add(uct_ep_h tl_ep, uct_pending_req_t *req,
 void uct_dgram_ep_pending_purge(uct_ep_h tl_ep, uct_pending_purge_callback_t cb,
                                 void *arg);
 
-ucs_status_t uct_dgram_ep_flush(uct_ep_h tl_ep, unsigned flags,
-                                uct_completion_t *comp);
+ucs_status_t
+uct_dgram_ep_flush(uct_ep_h tl_ep, unsigned flags, uct_completion_t *comp);
 
 ucs_status_t uct_dgram_ep_fence(uct_ep_h tl_ep, unsigned flags);
 
-ucs_status_t uct_dgram_ep_check(uct_ep_h tl_ep, unsigned flags,
-                                uct_completion_t *comp);
+ucs_status_t
+uct_dgram_ep_check(uct_ep_h tl_ep, unsigned flags, uct_completion_t *comp);
 
 ucs_status_t uct_dgram_ep_invalidate(UCT_COMPAT_EP_INVALIDATE_ARGS);
 

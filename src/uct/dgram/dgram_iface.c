@@ -63,8 +63,8 @@ void uct_dgram_backend_trace(const uct_dgram_backend_t *backend,
     ucs_trace_data("%s %s: %s", direction, peer, text);
 }
 
-static unsigned uct_dgram_iface_send(void *arg, rdg_peer_t *peer,
-                                     const rdg_burst_t *burst)
+static unsigned
+uct_dgram_iface_send(void *arg, rdg_peer_t *peer, const rdg_burst_t *burst)
 {
     uct_dgram_iface_t *iface = arg;
 
@@ -115,8 +115,8 @@ static bool uct_dgram_iface_deliver(void *arg, unsigned id, void *data,
 
     /* Before the call: the handler may pass it to a thread that releases it. */
     release = &iface->release_desc;
-    memcpy((uint8_t *)data - iface->engine_config.am_headroom, (const void *)&release,
-           sizeof(void *));
+    memcpy((uint8_t *)data - iface->engine_config.am_headroom,
+           (const void *)&release, sizeof(void *));
     return uct_iface_invoke_am(&iface->super, id, data, length,
                                UCT_CB_PARAM_FLAG_DESC) == UCS_INPROGRESS;
 }
@@ -127,7 +127,8 @@ static void uct_dgram_iface_release_desc(uct_recv_desc_t *self, void *desc)
                                                 release_desc);
 
     uct_dgram_iface_lock(iface);
-    rdg_am_release(iface->engine, UCS_PTR_BYTE_OFFSET(desc, iface->rx_headroom));
+    rdg_am_release(iface->engine,
+                   UCS_PTR_BYTE_OFFSET(desc, iface->rx_headroom));
     uct_dgram_iface_unlock(iface);
 }
 
@@ -162,9 +163,9 @@ unsigned uct_dgram_iface_round(uct_dgram_iface_t *iface, rdg_round_t round,
 
     iface->in_round = true;
     rdg_engine_begin(iface->engine, round, now);
-    *num_received_p = backend->ops->receive(backend, now,
-                                            !foreground || iface->async.exposed);
-    count           = rdg_engine_end(iface->engine);
+    *num_received_p = backend->ops->receive(
+            backend, now, !foreground || iface->async.exposed);
+    count = rdg_engine_end(iface->engine);
     if (foreground && ucs_unlikely(!ucs_list_is_empty(&iface->ready_eps))) {
         count += uct_dgram_ep_dispatch(iface);
     }
@@ -210,7 +211,8 @@ static ucs_status_t uct_dgram_iface_flush(uct_iface_h tl_iface, unsigned flags,
     rdg_engine_set_time(iface->engine, now);
     status = rdg_engine_flush(iface->engine, comp, &count);
 
-    /* Those that were started will complete it, so an error must go that way. */
+    /* Those that were started will complete it, so an error must go that way.
+     */
     if (count > 0) {
         comp->count += count - 1;
         if (UCS_STATUS_IS_ERR(status)) {
@@ -254,9 +256,10 @@ static void uct_dgram_iface_ops_init(uct_iface_ops_t *ops,
                                      const uct_dgram_transport_t *transport)
 {
     *ops = (uct_iface_ops_t){
-            .ep_get_short      = UCT_COMPAT_UNSUPPORTED(uct_ep_get_short_func_t),
-            .ep_get_address    = UCT_COMPAT_UNSUPPORTED(uct_ep_get_address_func_t),
-            .ep_connect_to_ep  = UCT_COMPAT_UNSUPPORTED(uct_ep_connect_to_ep_func_t),
+            .ep_get_short   = UCT_COMPAT_UNSUPPORTED(uct_ep_get_short_func_t),
+            .ep_get_address = UCT_COMPAT_UNSUPPORTED(uct_ep_get_address_func_t),
+            .ep_connect_to_ep = UCT_COMPAT_UNSUPPORTED(
+                    uct_ep_connect_to_ep_func_t),
             .ep_pending_add           = uct_dgram_ep_pending_add,
             .ep_pending_purge         = uct_dgram_ep_pending_purge,
             .ep_flush                 = uct_dgram_ep_flush,
@@ -284,9 +287,10 @@ static rdg_time_t uct_dgram_iface_duration(ucs_time_t ticks)
     return (rdg_time_t)fmin(ucs_time_to_nsec(ticks), (double)UCT_DGRAM_FOREVER);
 }
 
-static ucs_status_t uct_dgram_iface_configure(uct_dgram_iface_t *iface,
-                                              const uct_iface_params_t *params,
-                                              const uct_dgram_iface_config_t *config)
+static ucs_status_t
+uct_dgram_iface_configure(uct_dgram_iface_t *iface,
+                          const uct_iface_params_t *params,
+                          const uct_dgram_iface_config_t *config)
 {
     const char *name     = iface->transport->name;
     rdg_config_t *engine = &iface->engine_config;
@@ -298,9 +302,10 @@ static ucs_status_t uct_dgram_iface_configure(uct_dgram_iface_t *iface,
     if ((engine->timeout < RDG_MSEC) || (config->max_peers == 0) ||
         (config->max_rx_memory == 0)) {
         ucs_error("%s: %s%s", name, iface->transport->env_prefix,
-                  (engine->timeout < RDG_MSEC) ? "TIMEOUT must be at least 1ms" :
-                  (config->max_peers == 0)     ? "MAX_PEERS must not be 0" :
-                                                 "RX_MEMORY must not be 0");
+                  (engine->timeout < RDG_MSEC) ?
+                          "TIMEOUT must be at least 1ms" :
+                  (config->max_peers == 0) ? "MAX_PEERS must not be 0" :
+                                             "RX_MEMORY must not be 0");
         return UCS_ERR_INVALID_PARAM;
     }
 
@@ -320,13 +325,14 @@ static ucs_status_t uct_dgram_iface_configure(uct_dgram_iface_t *iface,
         return UCS_ERR_IO_ERROR;
     }
 
-    iface->linger         = uct_dgram_iface_duration(config->linger);
-    iface->rx_headroom    = UCT_IFACE_PARAM_VALUE(params, rx_headroom, RX_HEADROOM, 0);
-    engine->callbacks     = &uct_dgram_iface_callbacks;
-    engine->arg           = iface;
-    engine->regions       = ucs_derived_of(iface->super.md, uct_dgram_md_t)->regions;
-    engine->token         = random[0];
-    engine->seed          = random[1];
+    iface->linger      = uct_dgram_iface_duration(config->linger);
+    iface->rx_headroom = UCT_IFACE_PARAM_VALUE(params, rx_headroom, RX_HEADROOM,
+                                               0);
+    engine->callbacks  = &uct_dgram_iface_callbacks;
+    engine->arg        = iface;
+    engine->regions = ucs_derived_of(iface->super.md, uct_dgram_md_t)->regions;
+    engine->token   = random[0];
+    engine->seed    = random[1];
     engine->max_peers     = config->max_peers;
     engine->max_rx_memory = config->max_rx_memory;
     engine->max_cached    = UCT_DGRAM_MAX_CACHED;
@@ -345,17 +351,19 @@ UCS_CLASS_INIT_FUNC(uct_dgram_iface_t, const uct_dgram_transport_t *transport,
     if (!(params->field_mask & UCT_IFACE_PARAM_FIELD_OPEN_MODE) ||
         !(params->open_mode & UCT_IFACE_OPEN_MODE_DEVICE) ||
         (ucs_derived_of(worker, uct_priv_worker_t)->async == NULL)) {
-        ucs_error("%s: an iface needs a device, and a worker with an async context",
+        ucs_error("%s: an iface needs a device, and a worker with an async "
+                  "context",
                   transport->name);
         return UCS_ERR_UNSUPPORTED;
     }
 
     uct_dgram_iface_ops_init(&ops, transport);
     UCS_CLASS_CALL_SUPER_INIT(
-            uct_base_iface_t, &ops, &uct_dgram_iface_internal_ops, md, worker, params,
+            uct_base_iface_t, &ops, &uct_dgram_iface_internal_ops, md, worker,
+            params,
             &config->super UCS_STATS_ARG(
                     UCT_IFACE_PARAM_VALUE(params, stats_root, STATS_ROOT, NULL))
-                    UCS_STATS_ARG(params->mode.device.dev_name));
+                     UCS_STATS_ARG(params->mode.device.dev_name));
 
     self->engine          = NULL;
     self->backend         = NULL;
@@ -391,7 +399,8 @@ ucs_status_t uct_dgram_iface_start(uct_dgram_iface_t *iface,
     config->max_burst   = backend->max_burst;
     config->rx_packets  = backend->rx_packets;
 
-    status = rdg_engine_create(config, uct_dgram_iface_now(iface), &iface->engine);
+    status = rdg_engine_create(config, uct_dgram_iface_now(iface),
+                               &iface->engine);
     if (status != UCS_OK) {
         ucs_error("%s: cannot start on %s: %s", iface->transport->name,
                   link->device, ucs_status_string(status));
@@ -405,9 +414,9 @@ ucs_status_t uct_dgram_iface_start(uct_dgram_iface_t *iface,
     }
 
     ucs_debug("%s: iface %p on %s is %s, back end %s, packets of %u bytes, "
-              "room for %u", iface->transport->name, iface, link->device,
-              link->address, backend->name, backend->max_packet,
-              backend->rx_packets);
+              "room for %u",
+              iface->transport->name, iface, link->device, link->address,
+              backend->name, backend->max_packet, backend->rx_packets);
     return UCS_OK;
 
 err_destroy_engine:
@@ -441,8 +450,9 @@ static void uct_dgram_iface_linger(uct_dgram_iface_t *iface)
 
     if (unacked > 0) {
         ucs_diag("%s: %s closes with %" PRIu64 " bytes unacknowledged; flush "
-                 "first, or raise %sLINGER", iface->transport->name,
-                 iface->link.address, unacked, iface->transport->env_prefix);
+                 "first, or raise %sLINGER",
+                 iface->transport->name, iface->link.address, unacked,
+                 iface->transport->env_prefix);
     }
 }
 
@@ -457,7 +467,8 @@ void uct_dgram_iface_stop(uct_dgram_iface_t *iface)
 
     uct_dgram_iface_lock(iface);
     while ((ep = rdg_engine_any_ep(iface->engine, &cursor)) != NULL) {
-        uct_dgram_ep_destroy(&ucs_container_of(ep, uct_dgram_ep_t, rdg)->super.super);
+        uct_dgram_ep_destroy(
+                &ucs_container_of(ep, uct_dgram_ep_t, rdg)->super.super);
     }
     uct_dgram_report_summary(iface, true);
     uct_dgram_iface_unlock(iface);

@@ -47,7 +47,7 @@ typedef struct {
 typedef struct {
     const char *name;       /* "usnic_ud" */
     const char *env_prefix; /* "UCX_USNIC_UD_" */
-    const char *blocked;    /* The likely cause and cure if nothing gets through */
+    const char *blocked; /* The likely cause and cure if nothing gets through */
     size_t address_length;
     void (*get_address)(uct_dgram_iface_t *iface, uct_iface_addr_t *addr);
     /* Must not block. @a connect is false when UCP only asks whether the peer

@@ -34,9 +34,9 @@ typedef struct {
 
 #define uct_dgram_memh_hash(_memh) \
     kh_int64_hash_func((_memh)->region.address ^ ((_memh)->region.length << 7))
-#define uct_dgram_memh_equal(_a, _b) \
+#define uct_dgram_memh_equal(_a, _b)                   \
     (((_a)->region.address == (_b)->region.address) && \
-     ((_a)->region.length == (_b)->region.length) && \
+     ((_a)->region.length == (_b)->region.length) &&   \
      ((_a)->region.access == (_b)->region.access))
 
 KHASH_INIT(uct_dgram_memh, uct_dgram_memh_t *, char, 0, uct_dgram_memh_hash,
@@ -101,8 +101,9 @@ void uct_dgram_md_cleanup(uct_dgram_md_t *md)
 void uct_dgram_md_query(uct_compat_md_attr_t *attr, uint64_t flags,
                         ucs_linear_func_t reg_cost)
 {
-    uct_compat_md_attr_fill(attr, flags | UCT_MD_FLAG_REG | UCT_MD_FLAG_NEED_RKEY |
-                                          UCT_COMPAT_MD_FLAG_INVALIDATE,
+    uct_compat_md_attr_fill(attr,
+                            flags | UCT_MD_FLAG_REG | UCT_MD_FLAG_NEED_RKEY |
+                                    UCT_COMPAT_MD_FLAG_INVALIDATE,
                             sizeof(uint64_t), reg_cost);
 }
 
@@ -112,7 +113,8 @@ void *uct_dgram_memh_handle(uct_mem_h memh)
 }
 
 /* The keys' lock is held. Key 0 is never given, so it is always refused. */
-static ucs_status_t uct_dgram_md_publish(uct_dgram_md_t *md, rdg_region_t *region)
+static ucs_status_t
+uct_dgram_md_publish(uct_dgram_md_t *md, rdg_region_t *region)
 {
     uct_dgram_md_keys_t *keys = md->keys;
     ucs_status_t status;
@@ -127,15 +129,16 @@ static ucs_status_t uct_dgram_md_publish(uct_dgram_md_t *md, rdg_region_t *regio
         }
 
         region->key = keys->unused[--keys->num_unused];
-        status      = ((region->key == 0) || (region->key == UCT_INVALID_RKEY)) ?
-                              UCS_ERR_ALREADY_EXISTS :
-                              rdg_regions_add(md->regions, region);
+        status = ((region->key == 0) || (region->key == UCT_INVALID_RKEY)) ?
+                         UCS_ERR_ALREADY_EXISTS :
+                         rdg_regions_add(md->regions, region);
     } while (status == UCS_ERR_ALREADY_EXISTS);
     return status;
 }
 
 /* *memh_p becomes the registration that there already is, if there is one. */
-static ucs_status_t uct_dgram_md_insert(uct_dgram_md_t *md, uct_dgram_memh_t **memh_p)
+static ucs_status_t
+uct_dgram_md_insert(uct_dgram_md_t *md, uct_dgram_memh_t **memh_p)
 {
     khash_t(uct_dgram_memh) *by_range = &md->keys->by_range;
     ucs_status_t status               = UCS_OK;
@@ -196,7 +199,8 @@ ucs_status_t uct_dgram_md_mem_reg(UCT_COMPAT_MEM_REG_ARGS)
     if (status == UCS_OK) {
         *memh_p = memh;
     } else {
-        uct_md_log_mem_reg_error(reg_flags, "%s: cannot register %zu bytes at %p: %s",
+        uct_md_log_mem_reg_error(reg_flags,
+                                 "%s: cannot register %zu bytes at %p: %s",
                                  md->component->name, length, address,
                                  ucs_status_string(status));
     }
@@ -207,8 +211,8 @@ ucs_status_t uct_dgram_md_mem_reg(UCT_COMPAT_MEM_REG_ARGS)
     return status;
 }
 
-ucs_status_t uct_dgram_md_mem_dereg(uct_md_h md,
-                                    const uct_md_mem_dereg_params_t *params)
+ucs_status_t
+uct_dgram_md_mem_dereg(uct_md_h md, const uct_md_mem_dereg_params_t *params)
 {
     uct_dgram_md_t *dgram_md               = ucs_derived_of(md, uct_dgram_md_t);
     uct_dgram_md_keys_t *keys              = dgram_md->keys;
@@ -229,7 +233,8 @@ ucs_status_t uct_dgram_md_mem_dereg(uct_md_h md,
     memh = params->memh;
     pthread_mutex_lock(&keys->lock);
     if (invalidation != NULL) {
-        *invalidation = (uct_dgram_invalidation_t){memh->invalidations, params->comp};
+        *invalidation       = (uct_dgram_invalidation_t){memh->invalidations,
+                                                         params->comp};
         memh->invalidations = invalidation;
     }
 

@@ -48,8 +48,8 @@ void *uct_dgram_memh_handle(uct_mem_h memh);
 
 ucs_status_t uct_dgram_md_mem_reg(UCT_COMPAT_MEM_REG_ARGS);
 
-ucs_status_t uct_dgram_md_mem_dereg(uct_md_h md,
-                                    const uct_md_mem_dereg_params_t *params);
+ucs_status_t
+uct_dgram_md_mem_dereg(uct_md_h md, const uct_md_mem_dereg_params_t *params);
 
 ucs_status_t uct_dgram_md_mkey_pack(UCT_COMPAT_MKEY_PACK_ARGS);
 
@@ -60,13 +60,13 @@ ucs_status_t uct_dgram_rkey_release(uct_component_t *component, uct_rkey_t rkey,
 
 
 /* For a uct_md_ops_t, which must add close and query */
-#define UCT_DGRAM_MD_OPS \
+#define UCT_DGRAM_MD_OPS                                                  \
     .mem_reg = uct_dgram_md_mem_reg, .mem_dereg = uct_dgram_md_mem_dereg, \
     .mkey_pack = uct_dgram_md_mkey_pack, UCT_COMPAT_MD_OPS
 
 /* For a uct_component_t */
-#define UCT_DGRAM_COMPONENT_OPS \
-    .rkey_unpack = uct_dgram_rkey_unpack, \
+#define UCT_DGRAM_COMPONENT_OPS            \
+    .rkey_unpack  = uct_dgram_rkey_unpack, \
     .rkey_release = uct_dgram_rkey_release, UCT_COMPAT_COMPONENT_OPS
 
 END_C_DECLS

@@ -36,9 +36,9 @@ static bool uct_dgram_list_names(const char *list, const char *name)
 static bool uct_dgram_tls_names(const char *tl_name)
 {
     static const char suffix[]  = "_UCX_TLS=";
-    ucs_config_field_t fields[] = {{"TLS", "all", "", 0, UCS_CONFIG_TYPE_STRING},
-                                   {.name = NULL}};
-    bool named                  = false;
+    ucs_config_field_t fields[] = {
+            {"TLS", "all", "", 0, UCS_CONFIG_TYPE_STRING}, {.name = NULL}};
+    bool named = false;
     const char *found;
     char **entry, *tls;
 

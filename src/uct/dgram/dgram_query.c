@@ -8,8 +8,10 @@
 
 static void uct_dgram_query_atomics(uct_iface_attr_t *attr)
 {
-    const uint64_t post = UCS_BIT(UCT_ATOMIC_OP_ADD) | UCS_BIT(UCT_ATOMIC_OP_AND) |
-                          UCS_BIT(UCT_ATOMIC_OP_OR) | UCS_BIT(UCT_ATOMIC_OP_XOR);
+    const uint64_t post = UCS_BIT(UCT_ATOMIC_OP_ADD) |
+                          UCS_BIT(UCT_ATOMIC_OP_AND) |
+                          UCS_BIT(UCT_ATOMIC_OP_OR) |
+                          UCS_BIT(UCT_ATOMIC_OP_XOR);
     const uint64_t fetch = post | UCS_BIT(UCT_ATOMIC_OP_SWAP) |
                            UCS_BIT(UCT_ATOMIC_OP_CSWAP);
 
@@ -71,11 +73,12 @@ ucs_status_t uct_dgram_iface_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
     return UCS_OK;
 }
 
-ucs_status_t uct_dgram_iface_estimate_perf(uct_iface_h tl_iface,
-                                           uct_perf_attr_t *attr)
+ucs_status_t
+uct_dgram_iface_estimate_perf(uct_iface_h tl_iface, uct_perf_attr_t *attr)
 {
-    const uct_dgram_iface_t *iface = ucs_derived_of(tl_iface, uct_dgram_iface_t);
-    const ucs_status_t status      = uct_base_iface_estimate_perf(tl_iface, attr);
+    const uct_dgram_iface_t *iface = ucs_derived_of(tl_iface,
+                                                    uct_dgram_iface_t);
+    const ucs_status_t status = uct_base_iface_estimate_perf(tl_iface, attr);
 
     /* The sender also pays for the way down the stack, or for the doorbell. */
     if (attr->field_mask & UCT_PERF_ATTR_FIELD_RECV_OVERHEAD) {
@@ -84,8 +87,8 @@ ucs_status_t uct_dgram_iface_estimate_perf(uct_iface_h tl_iface,
     return status;
 }
 
-ucs_status_t uct_dgram_iface_get_address(uct_iface_h tl_iface,
-                                         uct_iface_addr_t *addr)
+ucs_status_t
+uct_dgram_iface_get_address(uct_iface_h tl_iface, uct_iface_addr_t *addr)
 {
     uct_dgram_iface_t *iface = ucs_derived_of(tl_iface, uct_dgram_iface_t);
 

@@ -11,13 +11,14 @@
 
 BEGIN_C_DECLS
 
-ucs_status_t uct_dgram_iface_query(uct_iface_h tl_iface, uct_iface_attr_t *attr);
+ucs_status_t
+uct_dgram_iface_query(uct_iface_h tl_iface, uct_iface_attr_t *attr);
 
-ucs_status_t uct_dgram_iface_estimate_perf(uct_iface_h tl_iface,
-                                           uct_perf_attr_t *attr);
+ucs_status_t
+uct_dgram_iface_estimate_perf(uct_iface_h tl_iface, uct_perf_attr_t *attr);
 
-ucs_status_t uct_dgram_iface_get_address(uct_iface_h tl_iface,
-                                         uct_iface_addr_t *addr);
+ucs_status_t
+uct_dgram_iface_get_address(uct_iface_h tl_iface, uct_iface_addr_t *addr);
 
 ucs_status_t uct_dgram_iface_get_device_address(uct_iface_h tl_iface,
                                                 uct_device_addr_t *addr);

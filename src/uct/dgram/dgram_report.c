@@ -12,25 +12,32 @@
 
 
 static void uct_dgram_report_timeout(const uct_dgram_iface_t *iface,
-                                     rdg_fault_t fault, ucs_string_buffer_t *text)
+                                     rdg_fault_t fault,
+                                     ucs_string_buffer_t *text)
 {
     const char *blocked = iface->transport->blocked;
 
     ucs_string_buffer_appendf(text, "no acknowledgement for %g s, ",
                               (double)iface->engine_config.timeout / RDG_SEC);
     if (fault == RDG_FAULT_NEVER_HEARD) {
-        ucs_string_buffer_appendf(text, "and the peer was never heard. %s", blocked);
+        ucs_string_buffer_appendf(text, "and the peer was never heard. %s",
+                                  blocked);
     } else if (fault == RDG_FAULT_SILENT) {
-        ucs_string_buffer_appendf(text, "though the peer was heard earlier. It has "
-                                        "died or is stopped, or else the link is "
-                                        "down, one way at least. %s", blocked);
+        ucs_string_buffer_appendf(text,
+                                  "though the peer was heard earlier. It has "
+                                  "died or is stopped, or else the link is "
+                                  "down, one way at least. %s",
+                                  blocked);
     } else if (fault == RDG_FAULT_ONE_WAY) {
-        ucs_string_buffer_appendf(text, "though the peer is still heard. Packets "
-                                        "pass one way only. %s", blocked);
+        ucs_string_buffer_appendf(text,
+                                  "though the peer is still heard. Packets "
+                                  "pass one way only. %s",
+                                  blocked);
     } else {
-        ucs_string_buffer_appendf(text, "though the peer is heard and answers "
-                                        "probes. The path drops or damages all "
-                                        "but the smallest packets: check its MTU");
+        ucs_string_buffer_appendf(text,
+                                  "though the peer is heard and answers "
+                                  "probes. The path drops or damages all "
+                                  "but the smallest packets: check its MTU");
     }
     ucs_string_buffer_appendf(text, ". To wait longer, raise %sTIMEOUT",
                               iface->transport->env_prefix);
@@ -40,14 +47,16 @@ static const char *uct_dgram_report_cause(rdg_fault_t fault)
 {
     switch (fault) {
     case RDG_FAULT_NO_LISTENER:
-        return "nothing listens there. The peer has died, or a firewall rejects "
+        return "nothing listens there. The peer has died, or a firewall "
+               "rejects "
                "that port";
     case RDG_FAULT_CLOSED:
         return "the peer has closed its interface";
     case RDG_FAULT_RESET:
         return "the peer has given up on this connection; its log says why";
     case RDG_FAULT_PROTOCOL:
-        return "the peer's data makes no sense. If the network damages packets, "
+        return "the peer's data makes no sense. If the network damages "
+               "packets, "
                "turn on CHECKSUM";
     case RDG_FAULT_NO_MEMORY:
         return "out of memory";
@@ -61,7 +70,8 @@ static const char *uct_dgram_report_cause(rdg_fault_t fault)
         return "the peer refused a remote access: the registration does not "
                "allow it";
     case RDG_FAULT_BAD_ALIGNMENT:
-        return "the peer refused an atomic operation: the address is not aligned";
+        return "the peer refused an atomic operation: the address is not "
+               "aligned";
     default:
         return "the endpoint was invalidated";
     }
@@ -77,8 +87,8 @@ void uct_dgram_report_summary(uct_dgram_iface_t *iface, bool force)
         ucs_log(report->level,
                 "%s: %u more endpoints of %s on %s have failed; "
                 "UCX_LOG_LEVEL=debug lists them",
-                iface->transport->name, report->num_unlogged, iface->link.address,
-                iface->link.device);
+                iface->transport->name, report->num_unlogged,
+                iface->link.address, iface->link.device);
         report->num_unlogged = 0;
     }
 }
@@ -130,13 +140,15 @@ void uct_dgram_report_narrowed(uct_dgram_iface_t *iface, const rdg_peer_t *peer,
                                unsigned expected, unsigned found)
 {
     const unsigned headers = (iface->transport->header_size != NULL) ?
-                                     iface->transport->header_size(peer->address) :
+                                     iface->transport->header_size(
+                                             peer->address) :
                                      iface->link.header_size;
     char address[UCT_DGRAM_ADDRESS_STR_MAX];
 
     iface->backend->ops->address_str(iface->backend, peer->address, address,
                                      sizeof(address));
-    ucs_log(iface->report.warned_narrow ? UCS_LOG_LEVEL_DEBUG : UCS_LOG_LEVEL_WARN,
+    ucs_log(iface->report.warned_narrow ? UCS_LOG_LEVEL_DEBUG :
+                                          UCS_LOG_LEVEL_WARN,
             "%s: %s (%s) to %s: the path MTU is %u, not %u as at both ends. "
             "Using that; to cure it, give every hop the same MTU",
             iface->transport->name, iface->link.address, iface->link.device,

@@ -14,7 +14,8 @@
 static UCS_F_ALWAYS_INLINE ucs_status_t uct_dgram_send_begin(uct_dgram_ep_t *ep)
 {
     uct_dgram_iface_lock(uct_dgram_ep_iface(ep));
-    return ucs_unlikely(uct_dgram_ep_must_wait(ep)) ? UCS_ERR_NO_RESOURCE : UCS_OK;
+    return ucs_unlikely(uct_dgram_ep_must_wait(ep)) ? UCS_ERR_NO_RESOURCE :
+                                                      UCS_OK;
 }
 
 static UCS_F_ALWAYS_INLINE ucs_status_t uct_dgram_send_end(uct_dgram_ep_t *ep,
@@ -38,11 +39,12 @@ static UCS_F_ALWAYS_INLINE ucs_status_t uct_dgram_send_end(uct_dgram_ep_t *ep,
     return status;
 }
 
-static UCS_F_ALWAYS_INLINE void uct_dgram_am_commit(uct_dgram_ep_t *ep, uint8_t id,
-                                                    const void *data, size_t length)
+static UCS_F_ALWAYS_INLINE void
+uct_dgram_am_commit(uct_dgram_ep_t *ep, uint8_t id, const void *data,
+                    size_t length)
 {
-    uct_iface_trace_am(&uct_dgram_ep_iface(ep)->super, UCT_AM_TRACE_TYPE_SEND, id,
-                       data, length, "TX: ep %p", ep);
+    uct_iface_trace_am(&uct_dgram_ep_iface(ep)->super, UCT_AM_TRACE_TYPE_SEND,
+                       id, data, length, "TX: ep %p", ep);
     rdg_am_commit(&ep->rdg, id, length);
 }
 
@@ -57,7 +59,10 @@ static size_t uct_dgram_convert_iov(const uct_dgram_ep_t *ep, rdg_iov_t *to,
     for (i = 0; i < iovcnt; ++i) {
         to[i].buffer = iov[i].buffer;
         to[i].length = uct_iov_get_length(&iov[i]);
-        to[i].memh   = ((md->pin_ops != NULL) && (to[i].length > 0) && (iov[i].memh != UCT_MEM_HANDLE_NULL)) ? uct_dgram_memh_handle(iov[i].memh) : NULL;
+        to[i].memh   = ((md->pin_ops != NULL) && (to[i].length > 0) &&
+                      (iov[i].memh != UCT_MEM_HANDLE_NULL)) ?
+                               uct_dgram_memh_handle(iov[i].memh) :
+                               NULL;
         length += to[i].length;
     }
     return length;
@@ -92,7 +97,8 @@ static ucs_status_t uct_dgram_ep_am_short(uct_ep_h tl_ep, uint8_t id,
 }
 
 static ucs_status_t uct_dgram_ep_am_short_iov(uct_ep_h tl_ep, uint8_t id,
-                                              const uct_iov_t *iov, size_t iovcnt)
+                                              const uct_iov_t *iov,
+                                              size_t iovcnt)
 {
     uct_dgram_ep_t *ep = ucs_derived_of(tl_ep, uct_dgram_ep_t);
     const size_t total = uct_iov_total_length(iov, iovcnt);
@@ -146,11 +152,10 @@ static ssize_t uct_dgram_ep_am_bcopy(uct_ep_h tl_ep, uint8_t id,
     return (status == UCS_OK) ? (ssize_t)length : status;
 }
 
-static ucs_status_t uct_dgram_ep_am_zcopy(uct_ep_h tl_ep, uint8_t id,
-                                          const void *header,
-                                          unsigned header_length,
-                                          const uct_iov_t *iov, size_t iovcnt,
-                                          unsigned flags, uct_completion_t *comp)
+static ucs_status_t
+uct_dgram_ep_am_zcopy(uct_ep_h tl_ep, uint8_t id, const void *header,
+                      unsigned header_length, const uct_iov_t *iov,
+                      size_t iovcnt, unsigned flags, uct_completion_t *comp)
 {
     uct_dgram_ep_t *ep = ucs_derived_of(tl_ep, uct_dgram_ep_t);
     rdg_iov_t pieces[RDG_MAX_IOV];
@@ -159,28 +164,29 @@ static ucs_status_t uct_dgram_ep_am_zcopy(uct_ep_h tl_ep, uint8_t id,
 
     UCT_CHECK_AM_ID(id);
     UCT_CHECK_IOV_SIZE(iovcnt, (size_t)RDG_MAX_IOV, "am_zcopy");
-    UCT_CHECK_LENGTH(header_length, 0, UCT_DGRAM_MAX_AM_HEADER, "am_zcopy header");
+    UCT_CHECK_LENGTH(header_length, 0, UCT_DGRAM_MAX_AM_HEADER,
+                     "am_zcopy header");
     length = header_length + uct_dgram_convert_iov(ep, pieces, iov, iovcnt);
     UCT_CHECK_LENGTH(length, 0, RDG_MAX_AM, "am_zcopy");
 
     status = uct_dgram_send_begin(ep);
     if (status == UCS_OK) {
-        status = rdg_am_zcopy(&ep->rdg, id, header, header_length, pieces, iovcnt,
-                              comp);
+        status = rdg_am_zcopy(&ep->rdg, id, header, header_length, pieces,
+                              iovcnt, comp);
     }
 
     if (!UCS_STATUS_IS_ERR(status)) {
-        uct_iface_trace_am(&uct_dgram_ep_iface(ep)->super, UCT_AM_TRACE_TYPE_SEND,
-                           id, header, header_length, "TX: ep %p zcopy %zu", ep,
-                           length);
+        uct_iface_trace_am(&uct_dgram_ep_iface(ep)->super,
+                           UCT_AM_TRACE_TYPE_SEND, id, header, header_length,
+                           "TX: ep %p zcopy %zu", ep, length);
         UCT_TL_EP_STAT_OP(&ep->super, AM, ZCOPY, length);
     }
     return uct_dgram_send_end(ep, status);
 }
 
-static ucs_status_t uct_dgram_ep_put_short(uct_ep_h tl_ep, const void *buffer,
-                                           unsigned length, uint64_t remote_addr,
-                                           uct_rkey_t rkey)
+static ucs_status_t
+uct_dgram_ep_put_short(uct_ep_h tl_ep, const void *buffer, unsigned length,
+                       uint64_t remote_addr, uct_rkey_t rkey)
 {
     uct_dgram_ep_t *ep = ucs_derived_of(tl_ep, uct_dgram_ep_t);
     ucs_status_t status;
@@ -203,9 +209,9 @@ static ucs_status_t uct_dgram_ep_put_short(uct_ep_h tl_ep, const void *buffer,
     return uct_dgram_send_end(ep, status);
 }
 
-static ssize_t uct_dgram_ep_put_bcopy(uct_ep_h tl_ep, uct_pack_callback_t pack_cb,
-                                      void *arg, uint64_t remote_addr,
-                                      uct_rkey_t rkey)
+static ssize_t uct_dgram_ep_put_bcopy(uct_ep_h tl_ep,
+                                      uct_pack_callback_t pack_cb, void *arg,
+                                      uint64_t remote_addr, uct_rkey_t rkey)
 {
     uct_dgram_ep_t *ep  = ucs_derived_of(tl_ep, uct_dgram_ep_t);
     ucs_status_t status = uct_dgram_send_begin(ep);
@@ -228,7 +234,8 @@ static ssize_t uct_dgram_ep_put_bcopy(uct_ep_h tl_ep, uct_pack_callback_t pack_c
 
 static ucs_status_t uct_dgram_ep_put_zcopy(uct_ep_h tl_ep, const uct_iov_t *iov,
                                            size_t iovcnt, uint64_t remote_addr,
-                                           uct_rkey_t rkey, uct_completion_t *comp)
+                                           uct_rkey_t rkey,
+                                           uct_completion_t *comp)
 {
     uct_dgram_ep_t *ep = ucs_derived_of(tl_ep, uct_dgram_ep_t);
     rdg_iov_t pieces[RDG_MAX_IOV];
@@ -241,19 +248,18 @@ static ucs_status_t uct_dgram_ep_put_zcopy(uct_ep_h tl_ep, const uct_iov_t *iov,
 
     status = uct_dgram_send_begin(ep);
     if (status == UCS_OK) {
-        status = rdg_put_zcopy(&ep->rdg, (rdg_remote_t){remote_addr, rkey}, pieces,
-                               iovcnt, comp);
+        status = rdg_put_zcopy(&ep->rdg, (rdg_remote_t){remote_addr, rkey},
+                               pieces, iovcnt, comp);
     }
 
     UCT_TL_EP_STAT_OP_IF_SUCCESS(status, &ep->super, PUT, ZCOPY, length);
     return uct_dgram_send_end(ep, status);
 }
 
-static ucs_status_t uct_dgram_ep_get_bcopy(uct_ep_h tl_ep,
-                                           uct_unpack_callback_t unpack_cb,
-                                           void *arg, size_t length,
-                                           uint64_t remote_addr, uct_rkey_t rkey,
-                                           uct_completion_t *comp)
+static ucs_status_t
+uct_dgram_ep_get_bcopy(uct_ep_h tl_ep, uct_unpack_callback_t unpack_cb,
+                       void *arg, size_t length, uint64_t remote_addr,
+                       uct_rkey_t rkey, uct_completion_t *comp)
 {
     uct_dgram_ep_t *ep = ucs_derived_of(tl_ep, uct_dgram_ep_t);
     ucs_status_t status;
@@ -263,8 +269,8 @@ static ucs_status_t uct_dgram_ep_get_bcopy(uct_ep_h tl_ep,
 
     status = uct_dgram_send_begin(ep);
     if (status == UCS_OK) {
-        status = rdg_get_bcopy(&ep->rdg, (rdg_remote_t){remote_addr, rkey}, length,
-                               unpack_cb, arg, comp);
+        status = rdg_get_bcopy(&ep->rdg, (rdg_remote_t){remote_addr, rkey},
+                               length, unpack_cb, arg, comp);
     }
 
     UCT_TL_EP_STAT_OP_IF_SUCCESS(status, &ep->super, GET, BCOPY, length);
@@ -273,7 +279,8 @@ static ucs_status_t uct_dgram_ep_get_bcopy(uct_ep_h tl_ep,
 
 static ucs_status_t uct_dgram_ep_get_zcopy(uct_ep_h tl_ep, const uct_iov_t *iov,
                                            size_t iovcnt, uint64_t remote_addr,
-                                           uct_rkey_t rkey, uct_completion_t *comp)
+                                           uct_rkey_t rkey,
+                                           uct_completion_t *comp)
 {
     uct_dgram_ep_t *ep = ucs_derived_of(tl_ep, uct_dgram_ep_t);
     rdg_iov_t pieces[RDG_MAX_IOV];
@@ -287,8 +294,8 @@ static ucs_status_t uct_dgram_ep_get_zcopy(uct_ep_h tl_ep, const uct_iov_t *iov,
 
     status = uct_dgram_send_begin(ep);
     if (status == UCS_OK) {
-        status = rdg_get_zcopy(&ep->rdg, (rdg_remote_t){remote_addr, rkey}, pieces,
-                               iovcnt, comp);
+        status = rdg_get_zcopy(&ep->rdg, (rdg_remote_t){remote_addr, rkey},
+                               pieces, iovcnt, comp);
     }
 
     UCT_TL_EP_STAT_OP_IF_SUCCESS(status, &ep->super, GET, ZCOPY, length);
@@ -326,32 +333,34 @@ static ucs_status_t uct_dgram_ep_atomic(uct_ep_h tl_ep, unsigned opcode,
     return uct_dgram_send_end(ep, status);
 }
 
-#define UCT_DGRAM_DEFINE_ATOMICS(_bits) \
-    static ucs_status_t uct_dgram_ep_atomic##_bits##_post( \
-            uct_ep_h ep, unsigned opcode, uint##_bits##_t value, \
-            uint64_t remote_addr, uct_rkey_t rkey) \
-    { \
-        return uct_dgram_ep_atomic(ep, opcode, sizeof(value), value, 0, \
-                                   (rdg_remote_t){remote_addr, rkey}, NULL, NULL); \
-    } \
-    \
-    static ucs_status_t uct_dgram_ep_atomic##_bits##_fetch( \
-            uct_ep_h ep, unsigned opcode, uint##_bits##_t value, \
-            uint##_bits##_t *result, uint64_t remote_addr, uct_rkey_t rkey, \
-            uct_completion_t *comp) \
-    { \
-        return uct_dgram_ep_atomic(ep, opcode, sizeof(value), value, 0, \
-                                   (rdg_remote_t){remote_addr, rkey}, result, comp); \
-    } \
-    \
-    static ucs_status_t uct_dgram_ep_atomic_cswap##_bits( \
-            uct_ep_h ep, uint##_bits##_t compare, uint##_bits##_t swap, \
-            uint64_t remote_addr, uct_rkey_t rkey, uint##_bits##_t *result, \
-            uct_completion_t *comp) \
-    { \
-        return uct_dgram_ep_atomic(ep, UCT_ATOMIC_OP_CSWAP, sizeof(swap), swap, \
-                                   compare, (rdg_remote_t){remote_addr, rkey}, \
-                                   result, comp); \
+#define UCT_DGRAM_DEFINE_ATOMICS(_bits)                                       \
+    static ucs_status_t uct_dgram_ep_atomic##_bits##_post(                    \
+            uct_ep_h ep, unsigned opcode, uint##_bits##_t value,              \
+            uint64_t remote_addr, uct_rkey_t rkey)                            \
+    {                                                                         \
+        return uct_dgram_ep_atomic(ep, opcode, sizeof(value), value, 0,       \
+                                   (rdg_remote_t){remote_addr, rkey}, NULL,   \
+                                   NULL);                                     \
+    }                                                                         \
+                                                                              \
+    static ucs_status_t uct_dgram_ep_atomic##_bits##_fetch(                   \
+            uct_ep_h ep, unsigned opcode, uint##_bits##_t value,              \
+            uint##_bits##_t *result, uint64_t remote_addr, uct_rkey_t rkey,   \
+            uct_completion_t *comp)                                           \
+    {                                                                         \
+        return uct_dgram_ep_atomic(ep, opcode, sizeof(value), value, 0,       \
+                                   (rdg_remote_t){remote_addr, rkey}, result, \
+                                   comp);                                     \
+    }                                                                         \
+                                                                              \
+    static ucs_status_t uct_dgram_ep_atomic_cswap##_bits(                     \
+            uct_ep_h ep, uint##_bits##_t compare, uint##_bits##_t swap,       \
+            uint64_t remote_addr, uct_rkey_t rkey, uint##_bits##_t *result,   \
+            uct_completion_t *comp)                                           \
+    {                                                                         \
+        return uct_dgram_ep_atomic(                                           \
+                ep, UCT_ATOMIC_OP_CSWAP, sizeof(swap), swap, compare,         \
+                (rdg_remote_t){remote_addr, rkey}, result, comp);             \
     }
 
 UCT_DGRAM_DEFINE_ATOMICS(32)

@@ -75,57 +75,63 @@ static unsigned uct_usnic_iface_header_size(const void *address)
 static void uct_usnic_iface_get_address(uct_dgram_iface_t *dgram_iface,
                                         uct_iface_addr_t *addr)
 {
-    const uct_usnic_iface_t *iface = ucs_derived_of(dgram_iface, uct_usnic_iface_t);
+    const uct_usnic_iface_t *iface = ucs_derived_of(dgram_iface,
+                                                    uct_usnic_iface_t);
 
-    uct_usnic_addr_pack(iface->device, iface->port, dgram_iface->engine_config.token,
+    uct_usnic_addr_pack(iface->device, iface->port,
+                        dgram_iface->engine_config.token,
                         (uct_usnic_iface_addr_t *)addr);
 }
 
-static ucs_status_t uct_usnic_iface_resolve(uct_dgram_iface_t *dgram_iface,
-                                            const uct_iface_addr_t *addr,
-                                            bool connect, uct_dgram_dest_t *dest,
-                                            ucsx_reason_t *reason)
+static ucs_status_t
+uct_usnic_iface_resolve(uct_dgram_iface_t *dgram_iface,
+                        const uct_iface_addr_t *addr, bool connect,
+                        uct_dgram_dest_t *dest, ucsx_reason_t *reason)
 {
-    const uct_usnic_iface_t *iface = ucs_derived_of(dgram_iface, uct_usnic_iface_t);
+    const uct_usnic_iface_t *iface = ucs_derived_of(dgram_iface,
+                                                    uct_usnic_iface_t);
     uct_usnic_peer_t peer;
     ucs_status_t status;
 
-    status = uct_usnic_addr_resolve(iface->device, (const uct_usnic_iface_addr_t *)addr,
-                                    connect ? UCT_USNIC_ADDR_CONNECT :
-                                              UCT_USNIC_ADDR_SELECT,
-                                    &peer, reason);
+    status = uct_usnic_addr_resolve(
+            iface->device, (const uct_usnic_iface_addr_t *)addr,
+            connect ? UCT_USNIC_ADDR_CONNECT : UCT_USNIC_ADDR_SELECT, &peer,
+            reason);
     if (status != UCS_OK) {
         return status;
     }
 
     UCS_STATIC_ASSERT(sizeof(peer.sockaddr) == sizeof(dest->address));
     memset(dest->address, 0, sizeof(dest->address));
-    memcpy(dest->address, &peer.sockaddr, ucsx_sockaddr_size(&peer.sockaddr.sa));
+    memcpy(dest->address, &peer.sockaddr,
+           ucsx_sockaddr_size(&peer.sockaddr.sa));
     dest->token      = peer.token;
     dest->max_packet = peer.mtu - uct_usnic_iface_header_size(&peer.sockaddr);
     return UCS_OK;
 }
 
 static const uct_dgram_transport_t uct_usnic_transport = {
-        .name           = UCT_USNIC_TL_NAME,
-        .env_prefix     = "UCX_USNIC_UD_",
-        .blocked        = "If a firewall drops UDP, open ports and name them in "
-                          "UCX_USNIC_UD_PORT_RANGE; if this is the wrong network, "
-                          "set UCX_USNIC_UD_INCLUDE",
+        .name       = UCT_USNIC_TL_NAME,
+        .env_prefix = "UCX_USNIC_UD_",
+        .blocked    = "If a firewall drops UDP, open ports and name them in "
+                      "UCX_USNIC_UD_PORT_RANGE; if this is the wrong network, "
+                      "set UCX_USNIC_UD_INCLUDE",
         .address_length = sizeof(uct_usnic_iface_addr_t),
         .get_address    = uct_usnic_iface_get_address,
         .resolve        = uct_usnic_iface_resolve,
         .close          = UCS_CLASS_DELETE_FUNC_NAME(uct_usnic_iface_t),
         .header_size    = uct_usnic_iface_header_size};
 
-static void uct_usnic_iface_describe(const uct_usnic_iface_t *iface,
-                                     uct_dgram_link_t *link)
+static void
+uct_usnic_iface_describe(const uct_usnic_iface_t *iface, uct_dgram_link_t *link)
 {
     const uct_usnic_device_t *device = iface->device;
     ucsx_sockaddr_t sockaddr;
 
-    if (!uct_usnic_device_sockaddr(device, UCT_USNIC_IPV4, iface->port, &sockaddr)) {
-        uct_usnic_device_sockaddr(device, UCT_USNIC_IPV6, iface->port, &sockaddr);
+    if (!uct_usnic_device_sockaddr(device, UCT_USNIC_IPV4, iface->port,
+                                   &sockaddr)) {
+        uct_usnic_device_sockaddr(device, UCT_USNIC_IPV6, iface->port,
+                                  &sockaddr);
     }
 
     ucs_strncpy_zero(link->device, device->netif->name, sizeof(link->device));
@@ -138,19 +144,20 @@ static void uct_usnic_iface_describe(const uct_usnic_iface_t *iface,
     link->priority    = device->priority;
 }
 
-static UCS_CLASS_INIT_FUNC(uct_usnic_iface_t, uct_md_h tl_md, uct_worker_h worker,
+static UCS_CLASS_INIT_FUNC(uct_usnic_iface_t, uct_md_h tl_md,
+                           uct_worker_h worker,
                            const uct_iface_params_t *params,
                            const uct_iface_config_t *tl_config)
 {
-    const uct_usnic_iface_config_t *config = ucs_derived_of(tl_config,
-                                                            uct_usnic_iface_config_t);
+    const uct_usnic_iface_config_t *config = ucs_derived_of(
+            tl_config, uct_usnic_iface_config_t);
     uct_usnic_md_t *md = ucs_derived_of(tl_md, uct_usnic_md_t);
     uct_dgram_backend_t *backend;
     uct_dgram_link_t link;
     ucs_status_t status;
 
-    UCS_CLASS_CALL_SUPER_INIT(uct_dgram_iface_t, &uct_usnic_transport, tl_md, worker,
-                              params, &config->super);
+    UCS_CLASS_CALL_SUPER_INIT(uct_dgram_iface_t, &uct_usnic_transport, tl_md,
+                              worker, params, &config->super);
 
     status = uct_usnic_device_open(&md->devices, params->mode.device.dev_name,
                                    &self->device);
@@ -181,16 +188,20 @@ static UCS_CLASS_CLEANUP_FUNC(uct_usnic_iface_t)
 }
 
 UCS_CLASS_DEFINE(uct_usnic_iface_t, uct_dgram_iface_t)
-static UCS_CLASS_DEFINE_NEW_FUNC(uct_usnic_iface_t, uct_iface_t, uct_md_h,
-                                 uct_worker_h, const uct_iface_params_t *,
-                                 const uct_iface_config_t *)
-static UCS_CLASS_DEFINE_DELETE_FUNC(uct_usnic_iface_t, uct_iface_t)
+static UCS_CLASS_DEFINE_NEW_FUNC(
+        uct_usnic_iface_t, uct_iface_t, uct_md_h, uct_worker_h,
+        const uct_iface_params_t *,
+        const uct_iface_config_t
+                *) static UCS_CLASS_DEFINE_DELETE_FUNC(uct_usnic_iface_t,
+                                                       uct_iface_t)
 
-static ucs_status_t uct_usnic_query_devices(uct_md_h tl_md,
-                                            uct_tl_device_resource_t **devices_p,
-                                            unsigned *num_devices_p)
+        static ucs_status_t
+        uct_usnic_query_devices(uct_md_h tl_md,
+                                uct_tl_device_resource_t **devices_p,
+                                unsigned *num_devices_p)
 {
-    const uct_usnic_device_list_t *list = &ucs_derived_of(tl_md, uct_usnic_md_t)->devices;
+    const uct_usnic_device_list_t *list =
+            &ucs_derived_of(tl_md, uct_usnic_md_t)->devices;
     uct_tl_device_resource_t *devices;
     unsigned i;
 

@@ -62,13 +62,15 @@ uct_usnic_md_is_accessible(uct_md_h tl_md, const ucs_sock_addr_t *sockaddr,
                       ((const struct sockaddr_in6 *)sa)->sin6_scope_id :
                       0;
     if (!ucsx_ip_is_unicast(&ip) ||
-        (ucsx_router_lookup(md->devices.router, NULL, &ip, ifindex, &route) != UCS_OK)) {
+        (ucsx_router_lookup(md->devices.router, NULL, &ip, ifindex, &route) !=
+         UCS_OK)) {
         return 0;
     }
 
     return (mode == UCT_SOCKADDR_ACC_LOCAL) ?
                    (route.type == UCSX_ROUTE_LOCAL) :
-                   ((mode == UCT_SOCKADDR_ACC_REMOTE) && (route.type != UCSX_ROUTE_NONE));
+                   ((mode == UCT_SOCKADDR_ACC_REMOTE) &&
+                    (route.type != UCSX_ROUTE_NONE));
 }
 
 static ucs_status_t uct_usnic_md_query(uct_md_h md, uct_compat_md_attr_t *attr)
@@ -93,13 +95,13 @@ static uct_md_ops_t uct_usnic_md_ops = {
         UCT_DGRAM_MD_OPS,
         UCT_COMPAT_MD_SOCKADDR_OP(uct_usnic_md_is_accessible)};
 
-static ucs_status_t uct_usnic_md_open(uct_component_t *component,
-                                      const char *md_name,
-                                      const uct_md_config_t *md_config, uct_md_h *md_p)
+static ucs_status_t
+uct_usnic_md_open(uct_component_t *component, const char *md_name,
+                  const uct_md_config_t *md_config, uct_md_h *md_p)
 {
     const uct_usnic_md_config_t *config = ucs_derived_of(md_config,
                                                          uct_usnic_md_config_t);
-    uct_usnic_md_t *md = ucs_malloc(sizeof(*md), "usnic_md");
+    uct_usnic_md_t *md                  = ucs_malloc(sizeof(*md), "usnic_md");
     ucs_status_t status;
 
     if (md == NULL) {
@@ -127,9 +129,10 @@ err_free:
     return status;
 }
 
-static ucs_status_t uct_usnic_query_md_resources(uct_component_t *component,
-                                                 uct_md_resource_desc_t **resources_p,
-                                                 unsigned *num_resources_p)
+static ucs_status_t
+uct_usnic_query_md_resources(uct_component_t *component,
+                             uct_md_resource_desc_t **resources_p,
+                             unsigned *num_resources_p)
 {
     return uct_dgram_is_offered(component, UCT_USNIC_TL_NAME,
                                 ucs_offsetof(uct_usnic_md_config_t, enable)) ?

@@ -17,7 +17,8 @@
 
 
 static void uct_usnic_udp_address_str(const uct_dgram_backend_t *backend,
-                                      const void *address, char *text, size_t max)
+                                      const void *address, char *text,
+                                      size_t max)
 {
     ucs_strncpy_zero(text, ucsx_sockaddr_str(address).text, max);
 }
@@ -50,8 +51,8 @@ static unsigned uct_usnic_udp_capacity(const uct_dgram_backend_t *backend)
            ucs_max(backend->max_packet * 3 / 2, UCT_USNIC_UDP_MIN_CHARGE);
 }
 
-static void uct_usnic_udp_describe(uct_usnic_udp_t *udp,
-                                   const uct_usnic_device_t *device)
+static void
+uct_usnic_udp_describe(uct_usnic_udp_t *udp, const uct_usnic_device_t *device)
 {
     const unsigned headers       = (udp->sockets[UCT_USNIC_IPV4].fd >= 0) ?
                                            UCT_USNIC_IPV4_HEADERS :
@@ -79,15 +80,16 @@ ucs_status_t uct_usnic_udp_create(const uct_usnic_device_t *device,
                                   const uct_usnic_udp_config_t *config,
                                   uct_dgram_backend_t **backend_p)
 {
-    const size_t size    = UCT_USNIC_UDP_TX_BYTES +
-                           (UCT_USNIC_UDP_RX_BATCH * UCT_USNIC_UDP_MAX_DATAGRAM);
+    const size_t size = UCT_USNIC_UDP_TX_BYTES +
+                        (UCT_USNIC_UDP_RX_BATCH * UCT_USNIC_UDP_MAX_DATAGRAM);
     uct_usnic_udp_t *udp = ucs_calloc(1, sizeof(*udp), "usnic_udp");
     ucs_status_t status;
 
-    if ((udp == NULL) || (ucs_posix_memalign((void **)&udp->tx_buffer,
-                                             UCS_SYS_CACHE_LINE_SIZE, size,
-                                             "usnic_udp_buffers") != 0)) {
-        ucs_error("usnic_ud/%s: no memory for packet buffers", device->netif->name);
+    if ((udp == NULL) ||
+        (ucs_posix_memalign((void **)&udp->tx_buffer, UCS_SYS_CACHE_LINE_SIZE,
+                            size, "usnic_udp_buffers") != 0)) {
+        ucs_error("usnic_ud/%s: no memory for packet buffers",
+                  device->netif->name);
         ucs_free(udp);
         return UCS_ERR_NO_MEMORY;
     }

@@ -13,6 +13,8 @@
 
 #include <uct/usnic/usnic_backend.h>
 
+#include <ucs/sys/math.h>
+
 /* The most that the kernel takes or gives as one datagram */
 #define UCT_USNIC_UDP_MAX_DATAGRAM 65536
 #define UCT_USNIC_UDP_MAX_BURST    (65535 - UCT_USNIC_IPV6_HEADERS)

@@ -21,19 +21,22 @@
 #define UCT_USNIC_UDP_MAX_ERROR_WAITS 256
 
 
-static void uct_usnic_udp_bounce(uct_usnic_udp_t *udp, struct msghdr *header,
-                                 size_t length)
+static void
+uct_usnic_udp_bounce(uct_usnic_udp_t *udp, struct msghdr *header, size_t length)
 {
     const struct sock_extended_err *error;
     struct cmsghdr *control;
 
     for (control = CMSG_FIRSTHDR(header); control != NULL;
          control = CMSG_NXTHDR(header, control)) {
-        if (((control->cmsg_level == SOL_IP) && (control->cmsg_type == IP_RECVERR)) ||
-            ((control->cmsg_level == SOL_IPV6) && (control->cmsg_type == IPV6_RECVERR))) {
+        if (((control->cmsg_level == SOL_IP) &&
+             (control->cmsg_type == IP_RECVERR)) ||
+            ((control->cmsg_level == SOL_IPV6) &&
+             (control->cmsg_type == IPV6_RECVERR))) {
             error = (const struct sock_extended_err *)CMSG_DATA(control);
-            rdg_engine_bounce(udp->super.engine, header->msg_iov->iov_base, length,
-                              (int)error->ee_errno, error->ee_errno == ECONNREFUSED);
+            rdg_engine_bounce(udp->super.engine, header->msg_iov->iov_base,
+                              length, (int)error->ee_errno,
+                              error->ee_errno == ECONNREFUSED);
         }
     }
 }
@@ -64,7 +67,8 @@ static bool uct_usnic_udp_read_errors(uct_usnic_udp_t *udp, int fd)
 
 /* Errors wait until the sockets are empty: a peer that has gone may have left
  * its last ack there. */
-static UCS_F_NOINLINE void uct_usnic_udp_finish(uct_usnic_udp_t *udp, bool empty)
+static UCS_F_NOINLINE void
+uct_usnic_udp_finish(uct_usnic_udp_t *udp, bool empty)
 {
     unsigned i;
 
@@ -82,8 +86,8 @@ static UCS_F_NOINLINE void uct_usnic_udp_finish(uct_usnic_udp_t *udp, bool empty
 }
 
 /* Returns whether the socket may hold datagrams behind an error. */
-static UCS_F_ALWAYS_INLINE bool uct_usnic_udp_failed(uct_usnic_udp_t *udp,
-                                                     uct_usnic_udp_socket_t *socket)
+static UCS_F_ALWAYS_INLINE bool
+uct_usnic_udp_failed(uct_usnic_udp_t *udp, uct_usnic_udp_socket_t *socket)
 {
     socket->streak = 0;
     if (ucs_likely(errno == EAGAIN)) {
@@ -105,31 +109,36 @@ uct_usnic_udp_poll_many(uct_usnic_udp_t *udp, uct_usnic_udp_socket_t *socket)
 
     memset(sources, 0, sizeof(sources));
     for (i = 0; i < UCT_USNIC_UDP_RX_BATCH; ++i) {
-        iov[i] = (struct iovec){udp->rx_buffer + (i * UCT_USNIC_UDP_MAX_DATAGRAM),
-                                UCT_USNIC_UDP_MAX_DATAGRAM};
+        iov[i]             = (struct iovec){udp->rx_buffer +
+                                                    (i * UCT_USNIC_UDP_MAX_DATAGRAM),
+                                            UCT_USNIC_UDP_MAX_DATAGRAM};
         headers[i].msg_hdr = (struct msghdr){.msg_name    = &sources[i],
                                              .msg_namelen = sizeof(sources[i]),
                                              .msg_iov     = &iov[i],
                                              .msg_iovlen  = 1};
     }
 
-    count = syscall(SYS_recvmmsg, socket->fd, headers, UCT_USNIC_UDP_RX_BATCH, 0, NULL);
+    count = syscall(SYS_recvmmsg, socket->fd, headers, UCT_USNIC_UDP_RX_BATCH,
+                    0, NULL);
     if (count <= 0) {
         return uct_usnic_udp_failed(udp, socket);
     }
 
     for (i = 0; i < count; ++i) {
-        socket->streak = (headers[i].msg_len < UCT_USNIC_UDP_SMALL) ? socket->streak : 0;
-        uct_dgram_backend_input(&udp->super, iov[i].iov_base, headers[i].msg_len,
-                                &sources[i]);
+        socket->streak = (headers[i].msg_len < UCT_USNIC_UDP_SMALL) ?
+                                 socket->streak :
+                                 0;
+        uct_dgram_backend_input(&udp->super, iov[i].iov_base,
+                                headers[i].msg_len, &sources[i]);
     }
     return count;
 }
 
 /* Packets carry their length, so what GRO has joined needs no control message.
- * And a batch call would look for a second datagram before it gave us the first. */
-static UCS_F_ALWAYS_INLINE unsigned uct_usnic_udp_poll(uct_usnic_udp_t *udp,
-                                                       uct_usnic_udp_socket_t *socket)
+ * And a batch call would look for a second datagram before it gave us the
+ * first. */
+static UCS_F_ALWAYS_INLINE unsigned
+uct_usnic_udp_poll(uct_usnic_udp_t *udp, uct_usnic_udp_socket_t *socket)
 {
     ucsx_sockaddr_t source;
     socklen_t size = sizeof(source);
@@ -146,7 +155,9 @@ static UCS_F_ALWAYS_INLINE unsigned uct_usnic_udp_poll(uct_usnic_udp_t *udp,
         return uct_usnic_udp_failed(udp, socket);
     }
 
-    socket->streak = (length < (long)UCT_USNIC_UDP_SMALL) ? (socket->streak + 1) : 0;
+    socket->streak = (length < (long)UCT_USNIC_UDP_SMALL) ?
+                             (socket->streak + 1) :
+                             0;
     uct_dgram_backend_input(&udp->super, udp->rx_buffer, length, &source);
     return 1;
 }
@@ -156,7 +167,7 @@ unsigned uct_usnic_udp_receive(uct_dgram_backend_t *backend, rdg_time_t now,
 {
     uct_usnic_udp_t *udp = ucs_derived_of(backend, uct_usnic_udp_t);
     const bool sweep     = thorough || udp->has_errors ||
-                           (now >= udp->last_sweep + UCT_USNIC_UDP_SWEEP_INTERVAL);
+                       (now >= udp->last_sweep + UCT_USNIC_UDP_SWEEP_INTERVAL);
     unsigned i, found, count = 0;
     uct_usnic_udp_socket_t *socket;
 

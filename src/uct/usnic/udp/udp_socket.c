@@ -26,7 +26,8 @@ static bool uct_usnic_udp_set(int fd, int level, int name, int value)
 
 static int uct_usnic_udp_buffer_size(size_t size)
 {
-    return (int)ucs_min(ucs_max(size, UCT_USNIC_UDP_MIN_BUFFER), (size_t)INT_MAX / 2);
+    return (int)ucs_min(ucs_max(size, UCT_USNIC_UDP_MIN_BUFFER),
+                        (size_t)INT_MAX / 2);
 }
 
 /* The engine finds the path MTU itself. So the kernel must neither fragment,
@@ -43,7 +44,8 @@ static bool uct_usnic_udp_configure(int fd, int family,
            uct_usnic_udp_set(fd, SOL_SOCKET, SO_SNDBUF,
                              uct_usnic_udp_buffer_size(config->sndbuf)) &&
            ((family == AF_INET) ?
-                    (uct_usnic_udp_set(fd, SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE) &&
+                    (uct_usnic_udp_set(fd, SOL_IP, IP_MTU_DISCOVER,
+                                       IP_PMTUDISC_PROBE) &&
                      uct_usnic_udp_set(fd, SOL_IP, IP_RECVERR, 1)) :
                     (uct_usnic_udp_set(fd, SOL_IPV6, IPV6_MTU_DISCOVER,
                                        IPV6_PMTUDISC_PROBE) &&
@@ -118,8 +120,9 @@ static void uct_usnic_udp_open_connected(uct_usnic_udp_t *udp,
                                          const uct_usnic_device_t *device,
                                          const uct_usnic_udp_config_t *config)
 {
-    const unsigned family = (udp->sockets[UCT_USNIC_IPV4].fd >= 0) ? UCT_USNIC_IPV4 :
-                                                                     UCT_USNIC_IPV6;
+    const unsigned family = (udp->sockets[UCT_USNIC_IPV4].fd >= 0) ?
+                                    UCT_USNIC_IPV4 :
+                                    UCT_USNIC_IPV6;
     const int first       = udp->sockets[family].fd;
     ucsx_sockaddr_t address;
     int fd;
@@ -139,8 +142,8 @@ static void uct_usnic_udp_open_connected(uct_usnic_udp_t *udp,
     }
 }
 
-static bool uct_usnic_udp_parse_ports(const char *text, uint64_t *first_p,
-                                      uint64_t *last_p)
+static bool
+uct_usnic_udp_parse_ports(const char *text, uint64_t *first_p, uint64_t *last_p)
 {
     const size_t length = strcspn(text, "-");
     const char *last    = (text[length] == '\0') ? text : (text + length + 1);
@@ -152,23 +155,28 @@ static bool uct_usnic_udp_parse_ports(const char *text, uint64_t *first_p,
 
 static ucs_status_t uct_usnic_udp_explain(const uct_usnic_device_t *device,
                                           const uct_usnic_udp_config_t *config,
-                                          const ucsx_sockaddr_t *address, int error)
+                                          const ucsx_sockaddr_t *address,
+                                          int error)
 {
     const ucsx_ip_t ip = ucsx_sockaddr_ip(&address->sa);
 
     if (error == EADDRINUSE) {
-        ucs_error("usnic_ud/%s: every port of UCX_USNIC_UD_PORT_RANGE=%s is in use "
+        ucs_error("usnic_ud/%s: every port of UCX_USNIC_UD_PORT_RANGE=%s is in "
+                  "use "
                   "on %s; it needs one for each worker on this host",
-                  device->netif->name, config->port_range, ucsx_ip_str(&ip).text);
+                  device->netif->name, config->port_range,
+                  ucsx_ip_str(&ip).text);
         return UCS_ERR_BUSY;
     }
 
     ucs_error("usnic_ud/%s: cannot open a UDP socket on %s: %s; %s",
               device->netif->name, ucsx_sockaddr_str(&address->sa).text,
               strerror(error),
-              (error == EMFILE) ? "raise 'ulimit -n'" :
-              (error == EACCES) ? "give UCX_USNIC_UD_PORT_RANGE ports above 1023" :
-                                  "UCX_USNIC_UD_EXCLUDE leaves a device out");
+              (error == EMFILE) ?
+                      "raise 'ulimit -n'" :
+              (error == EACCES) ?
+                      "give UCX_USNIC_UD_PORT_RANGE ports above 1023" :
+                      "UCX_USNIC_UD_EXCLUDE leaves a device out");
     return UCS_ERR_IO_ERROR;
 }
 
@@ -176,7 +184,7 @@ ucs_status_t uct_usnic_udp_open(uct_usnic_udp_t *udp,
                                 const uct_usnic_device_t *device,
                                 const uct_usnic_udp_config_t *config)
 {
-    int error = EADDRINUSE;
+    int error               = EADDRINUSE;
     ucsx_sockaddr_t address = {0};
     uint64_t first, last;
     unsigned i, count;
@@ -186,17 +194,20 @@ ucs_status_t uct_usnic_udp_open(uct_usnic_udp_t *udp,
     }
 
     if (!uct_usnic_udp_parse_ports(config->port_range, &first, &last)) {
-        ucs_error("usnic_ud: UCX_USNIC_UD_PORT_RANGE='%s' is not a port, a range "
-                  "such as 7000-7099, or 0", config->port_range);
+        ucs_error(
+                "usnic_ud: UCX_USNIC_UD_PORT_RANGE='%s' is not a port, a range "
+                "such as 7000-7099, or 0",
+                config->port_range);
         return UCS_ERR_INVALID_PARAM;
     }
 
     /* Ranks that start together begin their search at different ports. */
     count = (first == 0) ? UCT_USNIC_UDP_ANY_PORT_TRIES : (last - first + 1);
     for (i = 0; (i < count) && (error == EADDRINUSE); ++i) {
-        error = uct_usnic_udp_try_port(udp, device, config,
-                                       (first == 0) ? 0 : (first + ((getpid() + i) % count)),
-                                       &address);
+        error = uct_usnic_udp_try_port(
+                udp, device, config,
+                (first == 0) ? 0 : (first + ((getpid() + i) % count)),
+                &address);
     }
 
     if (error != 0) {

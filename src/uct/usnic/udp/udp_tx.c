@@ -9,7 +9,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* This much leaves at once: it is worth a call, and it is still in the cache. */
+/* This much leaves at once: it is worth a call, and it is still in the cache.
+ */
 #define UCT_USNIC_UDP_EAGER_BYTES (16 * UCS_KBYTE)
 
 /* Messages in one sendmmsg() */
@@ -25,15 +26,15 @@ typedef union {
 } uct_usnic_udp_control_t;
 
 
-static UCS_F_ALWAYS_INLINE bool uct_usnic_udp_same(const ucsx_sockaddr_t *address,
-                                                   const rdg_peer_t *peer)
+static UCS_F_ALWAYS_INLINE bool
+uct_usnic_udp_same(const ucsx_sockaddr_t *address, const rdg_peer_t *peer)
 {
     return memcmp(address, peer->address, sizeof(*address)) == 0;
 }
 
 /* A majority vote over the sends picks the busiest peer. */
-static UCS_F_NOINLINE unsigned uct_usnic_udp_vote(uct_usnic_udp_t *udp,
-                                                  const rdg_peer_t *peer)
+static UCS_F_NOINLINE unsigned
+uct_usnic_udp_vote(uct_usnic_udp_t *udp, const rdg_peer_t *peer)
 {
     const ucsx_sockaddr_t *to = (const ucsx_sockaddr_t *)peer->address;
     const int fd              = udp->sockets[UCT_USNIC_UDP_CONNECTED].fd;
@@ -57,8 +58,8 @@ static UCS_F_NOINLINE unsigned uct_usnic_udp_vote(uct_usnic_udp_t *udp,
     return family;
 }
 
-static UCS_F_ALWAYS_INLINE unsigned uct_usnic_udp_route(uct_usnic_udp_t *udp,
-                                                        const rdg_peer_t *peer)
+static UCS_F_ALWAYS_INLINE unsigned
+uct_usnic_udp_route(uct_usnic_udp_t *udp, const rdg_peer_t *peer)
 {
     if (!uct_usnic_udp_same(&udp->connected, peer)) {
         return uct_usnic_udp_vote(udp, peer);
@@ -99,14 +100,18 @@ static unsigned uct_usnic_udp_sendmmsg(uct_usnic_udp_t *udp)
     unsigned count;
     long result;
 
-    for (count = 0; (count < ucs_min(udp->tx_count, (unsigned)UCT_USNIC_UDP_MMSG)) &&
-                    (first[count].socket == first->socket); ++count) {
+    for (count = 0;
+         (count < ucs_min(udp->tx_count, (unsigned)UCT_USNIC_UDP_MMSG)) &&
+         (first[count].socket == first->socket);
+         ++count) {
         message    = &first[count];
-        iov[count] = (struct iovec){udp->tx_buffer + message->start, message->length};
+        iov[count] = (struct iovec){udp->tx_buffer + message->start,
+                                    message->length};
         header     = &headers[count].msg_hdr;
-        *header    = (struct msghdr){.msg_namelen = uct_usnic_udp_name_size(message),
-                                     .msg_iov     = &iov[count],
-                                     .msg_iovlen  = 1};
+        *header    = (struct msghdr){
+                   .msg_namelen = uct_usnic_udp_name_size(message),
+                   .msg_iov     = &iov[count],
+                   .msg_iovlen  = 1};
         header->msg_name = (header->msg_namelen == 0) ? NULL : &message->to;
         if (message->segment_size != 0) {
             controls[count] = (uct_usnic_udp_control_t){
@@ -120,13 +125,14 @@ static unsigned uct_usnic_udp_sendmmsg(uct_usnic_udp_t *udp)
         }
     }
 
-    result = syscall(SYS_sendmmsg, udp->sockets[first->socket].fd, headers, count, 0);
+    result = syscall(SYS_sendmmsg, udp->sockets[first->socket].fd, headers,
+                     count, 0);
     return (result < 0) ? 0 : result;
 }
 
 /* If the first packet leaves alone, the offload was at fault, not its size. */
-static bool uct_usnic_udp_unbundle(uct_usnic_udp_t *udp,
-                                   uct_usnic_udp_message_t *message)
+static bool
+uct_usnic_udp_unbundle(uct_usnic_udp_t *udp, uct_usnic_udp_message_t *message)
 {
     size_t length;
 
@@ -202,11 +208,12 @@ void uct_usnic_udp_kick(uct_dgram_backend_t *backend)
     backend->unfinished = udp->has_errors;
 }
 
-static bool uct_usnic_udp_has_room(const uct_usnic_udp_t *udp,
-                                   const rdg_burst_t *burst)
+static bool
+uct_usnic_udp_has_room(const uct_usnic_udp_t *udp, const rdg_burst_t *burst)
 {
     return (udp->tx_used + burst->length <= UCT_USNIC_UDP_TX_BYTES) &&
-           (udp->tx_head + udp->tx_count + burst->count <= UCT_USNIC_UDP_TX_BATCH);
+           (udp->tx_head + udp->tx_count + burst->count <=
+            UCT_USNIC_UDP_TX_BATCH);
 }
 
 unsigned uct_usnic_udp_send(uct_dgram_backend_t *backend, rdg_peer_t *peer,
@@ -236,8 +243,11 @@ unsigned uct_usnic_udp_send(uct_dgram_backend_t *backend, rdg_peer_t *peer,
         message = &udp->tx[udp->tx_head + udp->tx_count++];
         memcpy(&message->to, peer->address, sizeof(message->to));
         message->start        = udp->tx_used;
-        message->length       = whole ? burst->length : rdg_burst_packet_size(burst, i);
-        message->segment_size = (whole && (burst->count > 1)) ? burst->packet_size : 0;
+        message->length       = whole ? burst->length :
+                                        rdg_burst_packet_size(burst, i);
+        message->segment_size = (whole && (burst->count > 1)) ?
+                                        burst->packet_size :
+                                        0;
         message->socket       = socket;
         udp->tx_used += message->length;
     }
