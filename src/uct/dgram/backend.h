@@ -88,6 +88,9 @@ struct uct_dgram_backend {
     /* Set by the back end while it has work that no event will announce, such
      * as packets that it could not start. Then receive is called soon. */
     bool unfinished;
+
+    /* Set by the iface during a signal round: keep away from malloc and free. */
+    bool in_signal;
 };
 
 

@@ -161,7 +161,8 @@ unsigned uct_dgram_iface_round(uct_dgram_iface_t *iface, rdg_round_t round,
     const bool foreground        = (round == RDG_ROUND_FOREGROUND);
     unsigned count;
 
-    iface->in_round = true;
+    iface->in_round    = true;
+    backend->in_signal = (round == RDG_ROUND_SIGNAL);
     rdg_engine_begin(iface->engine, round, now);
     *num_received_p = backend->ops->receive(
             backend, now, !foreground || iface->async.exposed);
@@ -169,7 +170,8 @@ unsigned uct_dgram_iface_round(uct_dgram_iface_t *iface, rdg_round_t round,
     if (foreground && ucs_unlikely(!ucs_list_is_empty(&iface->ready_eps))) {
         count += uct_dgram_ep_dispatch(iface);
     }
-    iface->in_round = false;
+    backend->in_signal = false;
+    iface->in_round    = false;
     return count;
 }
 
