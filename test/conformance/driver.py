@@ -61,7 +61,8 @@ def read_exclusions() -> dict[str, str]:
 
 
 def environment(name: str, suite: str = "") -> dict[str, str]:
-    settings = {}
+    # The suite chooses its transports with ucp_config_modify(), not UCX_TLS.
+    settings = {"UCX_USNIC_UD_ENABLE": "y", "UCX_IB_UD_ENABLE": "y"}
     if name == "sockcm":
         settings["UCX_SOCKADDR_TLS_PRIORITY"] = "sockcm"
     if matches(suite, WAIT_FOR_TIMEOUT):
