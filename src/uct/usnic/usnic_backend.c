@@ -12,6 +12,7 @@ static const char *uct_usnic_backend_names[] = {
         [UCT_USNIC_BACKEND_AUTO] = "auto",
         [UCT_USNIC_BACKEND_UDP]  = "udp",
         [UCT_USNIC_BACKEND_XDP]  = "xdp",
+        [UCT_USNIC_BACKEND_VIC]  = "vic",
         [UCT_USNIC_BACKEND_LAST] = NULL};
 
 static const char *uct_usnic_xdp_mode_names[] = {
@@ -23,9 +24,10 @@ static const char *uct_usnic_xdp_mode_names[] = {
 ucs_config_field_t uct_usnic_backend_config_table[] = {
         {"BACKEND", "auto",
          "How packets reach the device. Each back end talks to every other.\n"
-         " auto - the best that leaves the device as it is.\n"
+         " auto - vic where the device is one, and otherwise udp.\n"
          " udp  - kernel UDP sockets.\n"
-         " xdp  - AF_XDP. It needs privileges, and attaches an XDP program.",
+         " xdp  - AF_XDP. It needs privileges, and attaches an XDP program.\n"
+         " vic  - a Cisco VIC's own rings. It has run only against a model.",
          UCT_USNIC_BACKEND_FIELD(kind),
          UCS_CONFIG_TYPE_ENUM(uct_usnic_backend_names)},
 
@@ -46,8 +48,38 @@ ucs_config_field_t uct_usnic_backend_config_table[] = {
          "segmentation offload. 0 sends all bursts by AF_XDP.",
          UCT_USNIC_BACKEND_FIELD(xdp.max_burst), UCS_CONFIG_TYPE_UINT},
 
+        {"VIC_TX_QUEUE_LEN", "auto",
+         "Entries in a VIC's send ring: a power of two from 32 to 4096. Each\n"
+         "locks a buffer of one MTU. auto spends up to 1 MiB.",
+         UCT_USNIC_BACKEND_FIELD(vic.tx_queue_len), UCS_CONFIG_TYPE_ULUNITS},
+
+        {"VIC_RX_QUEUE_LEN", "auto",
+         "Entries in a VIC's receive ring, likewise. auto spends up to 2.5 "
+         "MiB.",
+         UCT_USNIC_BACKEND_FIELD(vic.rx_queue_len), UCS_CONFIG_TYPE_ULUNITS},
+
         {NULL}};
 
+
+/* A VIC that cannot start costs speed, which is no reason to end a job. */
+static void uct_usnic_backend_try_vic(const uct_usnic_device_t *device,
+                                      const uct_usnic_vic_config_t *config,
+                                      uct_dgram_backend_t **backend_p,
+                                      ucsx_reason_t *detail)
+{
+    ucs_status_t status;
+    ucsx_reason_t said;
+
+    status = uct_usnic_vic_create(device, config, *backend_p, backend_p, &said);
+    if (status == UCS_OK) {
+        *detail = said;
+    } else if (status != UCS_ERR_NO_DEVICE) {
+        ucs_warn("usnic_ud/%s: using kernel sockets, as "
+                 "UCX_USNIC_UD_BACKEND=udp "
+                 "would: %s",
+                 device->netif->name, said.text);
+    }
+}
 
 /* Gives UCS_OK also where the device has no ring to offer. */
 static ucs_status_t
@@ -62,6 +94,14 @@ uct_usnic_backend_wrap(const uct_usnic_device_t *device,
         status = uct_usnic_xdp_create(device, &config->xdp, *backend_p,
                                       backend_p, detail);
         return (status == UCS_ERR_NO_RESOURCE) ? UCS_OK : status;
+    case UCT_USNIC_BACKEND_VIC:
+        return device->netif->loopback ?
+                       UCS_OK :
+                       uct_usnic_vic_create(device, &config->vic, *backend_p,
+                                            backend_p, detail);
+    case UCT_USNIC_BACKEND_AUTO:
+        uct_usnic_backend_try_vic(device, &config->vic, backend_p, detail);
+        return UCS_OK;
     default:
         return UCS_OK;
     }

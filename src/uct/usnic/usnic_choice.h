@@ -8,6 +8,7 @@
 /* Which back end a device gets, and the settings of those that bypass the
  * kernel. usnic_backend.c has the code. */
 
+#include "vic/vic.h"
 #include "xdp/xdp.h"
 
 #include <ucs/async/async_fwd.h>
@@ -18,6 +19,7 @@ typedef enum {
     UCT_USNIC_BACKEND_AUTO,
     UCT_USNIC_BACKEND_UDP,
     UCT_USNIC_BACKEND_XDP,
+    UCT_USNIC_BACKEND_VIC,
     UCT_USNIC_BACKEND_LAST
 } uct_usnic_backend_kind_t;
 
@@ -25,6 +27,7 @@ typedef enum {
 typedef struct {
     uct_usnic_backend_kind_t kind;
     uct_usnic_xdp_config_t xdp;
+    uct_usnic_vic_config_t vic;
 } uct_usnic_backend_config_t;
 
 
