@@ -35,10 +35,10 @@ vic_insert() {
     on "$host" mount --rbind "$class" /sys/class
     rm -f "$HOSTS_DIR/$host.vic"
     spawn "$host" "$VIC_BUILD/vic_model" "$@" eth0 "$HOSTS_DIR/$host.vic" \
-        2>"$HOSTS_DIR/$host.violations"
+        2>"$HOSTS_DIR/$host.card.report"
     vic_pids[$host]=$!
     wait_until 10 test -f "$HOSTS_DIR/$host.vic"
-    trap 'cat "$HOSTS_DIR"/*.violations' EXIT
+    trap 'cat "$HOSTS_DIR"/*.report' EXIT
 }
 
 # vic_is HOST EXPRESSION: arithmetic on the counters of test/vic_model/model.h.
@@ -72,11 +72,15 @@ vic_finish() {
     done
 }
 
+kernel_sent() {
+    on "$1" nstat -asz UdpOutDatagrams | awk 'NR == 2 { print $2 }'
+}
+
 # assert_bypassed HOST BYTES: the rings carried that much each way, and the
 # kernel sent little beside them, such as the packets that start ARP.
 assert_bypassed() {
     local sent
-    sent=$(on "$1" nstat -asz UdpOutDatagrams | awk 'NR == 2 { print $2 }')
+    sent=$(kernel_sent "$1")
     echo "the kernel of $1 sent $sent datagrams"
     assert_vic "$1" "tx_bytes >= $2 && rx_bytes >= $2 && $sent < 100 + tx_frames / 20"
 }
@@ -91,18 +95,19 @@ vic_pair() {
 
 # ---- UCX's log ---------------------------------------------------------------
 
-# Sends it to a file for each process, for cases that expect warnings.
+# Sends it to a file for each host, for cases that expect warnings. Only on stderr
+# does UCX write each line at once; with_shim.sh does the rest.
 vic_keep_logs() {
-    export UCX_LOG_LEVEL=diag UCX_LOG_FILE=$HOSTS_DIR/ucx.%h.%p.log
+    export UCX_LOG_LEVEL=diag UCX_LOG_FILE=stderr
 }
 
 # logged HOST COUNT PATTERN: exactly so many lines match.
 logged() {
-    (($(cat "$HOSTS_DIR/ucx.$1".*.log 2>/dev/null | grep -Ec "$3") == $2))
+    (($(grep -Ec "$3" "$HOSTS_DIR/$1.report" || true) == $2))
 }
 
 assert_logged() {
-    (wait_until 15 logged "$@") || fail "the log of $1: $(cat "$HOSTS_DIR/ucx.$1".*.log)"
+    wait_until 15 logged "$@"
 }
 
 # open_worker HOST [VAR=VALUE]...: prints what UCX says as it opens eth0.

@@ -46,6 +46,7 @@ void sysfs_create(void)
     sysfs_put(SYSFS_DEVICE "/iface", "%s\n", model.options.netdev);
     sysfs_put(SYSFS_DEVICE "/fw_ver", "4.1(model)\n");
     sysfs_put(SYSFS_DEVICE "/max_vf", "%u\n", model.options.num_vfs);
+    /* These count the queues with the lowest numbers, which nobody gets. */
     sysfs_put(SYSFS_DEVICE "/qp_per_vf", "%d\n", QPS_PER_VF + 1);
     sysfs_put(SYSFS_DEVICE "/cq_per_vf", "%d\n", 2 * (QPS_PER_VF + 1));
     sysfs_put(SYSFS_DEVICE "/ports/1/gids/0",

@@ -44,7 +44,7 @@ case_damaged_frames_are_dropped() {
     vic_finish
 }
 
-# survives FAULT MESSAGE: one warning, and the job goes on through the kernel.
+# survives FAULT MESSAGE: one message, and the job passes.
 survives() {
     vic_hosts a b
     vic_insert a --fault "$1"
@@ -52,6 +52,7 @@ survives() {
     job_start a,b 2
     job_end
     assert_logged a 1 "$2"
+    [[ $1 == stuck ]] || (($(kernel_sent a) > 10)) || fail "the kernel sent nothing"
     vic_finish
 }
 

@@ -18,7 +18,7 @@ assert_noticed() {
     for mistake in "$@"; do
         on a "$HOSTS_WRAPPER" "$VIC_BUILD/rogue" "$mistake"
         assert_vic a "violations == $((++count)) && qps_live == 0"
-        tail -n 1 "$HOSTS_DIR/a.violations" | grep -Eq "$message" ||
+        tail -n 1 "$HOSTS_DIR/a.card.report" | grep -Eq "$message" ||
             fail "$mistake was not reported as: $message"
     done
     kill "${vic_pids[a]}"
