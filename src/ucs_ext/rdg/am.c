@@ -186,7 +186,7 @@ static void rdg_am_fill(rdg_conn_t *conn, rdg_bytes_t *bytes)
     }
 }
 
-rdg_fault_t rdg_am_read(rdg_conn_t *conn, rdg_bytes_t *bytes)
+rdg_fault_t rdg_am_read(rdg_conn_t *conn, rdg_bytes_t *bytes, bool held)
 {
     rdg_engine_t *engine    = conn->engine;
     rdg_rx_stream_t *rx     = &conn->work->rx[RDG_TYPE_AM];
@@ -199,7 +199,7 @@ rdg_fault_t rdg_am_read(rdg_conn_t *conn, rdg_bytes_t *bytes)
         rdg_am_fill(conn, bytes);
     }
 
-    while (bytes->length > 0) {
+    while ((bytes->length > 0) && (!held || (engine->num_deliverable > 0))) {
         record = rdg_rx_peek(rx, bytes, sizeof(header));
         if (ucs_unlikely(record == NULL)) {
             break;
@@ -207,6 +207,7 @@ rdg_fault_t rdg_am_read(rdg_conn_t *conn, rdg_bytes_t *bytes)
 
         memcpy(&header, record, sizeof(header));
         rdg_rx_skip(rx, bytes, sizeof(header));
+        --engine->num_deliverable;
         id     = le32toh(header) & 0xff;
         length = le32toh(header) >> 8;
         if (ucs_unlikely((id > RDG_MAX_AM_ID) || (length > RDG_MAX_AM))) {

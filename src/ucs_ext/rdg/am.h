@@ -19,7 +19,8 @@ typedef struct {
 } rdg_am_reader_t;
 
 
-rdg_fault_t rdg_am_read(rdg_conn_t *conn, rdg_bytes_t *bytes);
+/* If the bytes are @a held, it leaves those that the round may not deliver. */
+rdg_fault_t rdg_am_read(rdg_conn_t *conn, rdg_bytes_t *bytes, bool held);
 
 void rdg_am_purge(rdg_engine_t *engine, rdg_am_reader_t *reader);
 

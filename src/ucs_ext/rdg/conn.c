@@ -246,7 +246,7 @@ void rdg_conn_serve_application(rdg_conn_t *conn)
     rdg_engine_t *engine = conn->engine;
     rdg_work_t *work     = conn->work;
     rdg_rx_stream_t *rx  = &work->rx[RDG_TYPE_AM];
-    const uint64_t start = rx->offset;
+    const uint64_t step  = rx->offset / (RDG_AM_CREDIT / 8);
     rdg_ep_t *ep;
 
     work->in_inbox = false;
@@ -263,7 +263,7 @@ void rdg_conn_serve_application(rdg_conn_t *conn)
     if ((conn->state >= RDG_CONN_ESTABLISHED) && rdg_rx_can_drain(rx)) {
         rdg_rx_drain(conn, RDG_TYPE_AM);
         ++engine->num_events;
-        if ((rx->offset - start >= RDG_AM_CREDIT / 8) &&
+        if ((rx->offset / (RDG_AM_CREDIT / 8) != step) &&
             (conn->state != RDG_CONN_DEAD)) {
             rdg_ack_request(conn, RDG_ACK_URGENT);
         }

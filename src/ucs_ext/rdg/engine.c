@@ -112,6 +112,7 @@ static void rdg_engine_serve_inbox(rdg_engine_t *engine)
     rdg_work_t *work            = NULL;
 
     while (!rdg_list_is_empty(&engine->inbox) &&
+           (engine->num_deliverable > 0) &&
            ((work == NULL) || (&work->inbox_link != last))) {
         work = ucs_list_head(&engine->inbox, rdg_work_t, inbox_link);
         rdg_conn_serve_application(work->conn);
@@ -135,9 +136,12 @@ static UCS_F_NOINLINE void rdg_engine_call_back(rdg_engine_t *engine)
 void rdg_engine_begin(rdg_engine_t *engine, rdg_round_t round, rdg_time_t now)
 {
     rdg_engine_set_time(engine, now);
-    engine->round          = round;
-    engine->num_events     = 0;
-    engine->pool.in_signal = (round == RDG_ROUND_SIGNAL);
+    engine->round           = round;
+    engine->num_events      = 0;
+    engine->num_deliverable = (round == RDG_ROUND_FOREGROUND) ?
+                                      RDG_MAX_DELIVERIES :
+                                      0;
+    engine->pool.in_signal  = (round == RDG_ROUND_SIGNAL);
     if (round != RDG_ROUND_FOREGROUND) {
         return;
     }

@@ -19,6 +19,9 @@ BEGIN_C_DECLS
 /* Beyond this, only an empty stream takes more, so none is ever starved. */
 #define RDG_MAX_TX_MEMORY (64 * 1024 * 1024)
 
+/* Progress must come back to its caller. A packet that is begun is finished. */
+#define RDG_MAX_DELIVERIES 64
+
 /* A data packet has no ranges. */
 #define RDG_MAX_DATA_HEADER 72
 
@@ -28,6 +31,7 @@ struct rdg_engine {
     uint64_t num_rounds; /* In the foreground */
     rdg_round_t round;
     unsigned num_events;
+    int num_deliverable; /* Messages that this round may still deliver */
     unsigned news;
     uint32_t fence;
     bool kick_due;

@@ -14,18 +14,17 @@ ucs_status_t rdg_fault_status(rdg_fault_t fault)
     switch (fault) {
     case RDG_FAULT_NONE:
         return UCS_OK;
-    case RDG_FAULT_NEVER_HEARD:
-    case RDG_FAULT_SILENT:
-    case RDG_FAULT_ONE_WAY:
-    case RDG_FAULT_DATA_LOST:
-    case RDG_FAULT_INVALIDATED:
-        return UCS_ERR_ENDPOINT_TIMEOUT;
     case RDG_FAULT_NO_MEMORY:
         return UCS_ERR_NO_MEMORY;
-    default:
-        /* A refusal too: UCP takes it for the sign of a peer that has given up
-         * on the transfer and invalidated its key. */
+    case RDG_FAULT_BAD_KEY:
+    case RDG_FAULT_BAD_RANGE:
+    case RDG_FAULT_BAD_ACCESS:
+    case RDG_FAULT_BAD_ALIGNMENT:
+        /* UCP takes it for a peer that has given up on the transfer. */
         return UCS_ERR_CONNECTION_RESET;
+    default:
+        /* However the peer went: it is what UCP says to every later send. */
+        return UCS_ERR_ENDPOINT_TIMEOUT;
     }
 }
 

@@ -111,7 +111,7 @@ rdg_rx_verdict_t rdg_rx_admit(rdg_conn_t *conn, const rdg_packet_t *packet)
 
     if (ucs_likely((offset <= rx->offset) &&
                    (conn->state == RDG_CONN_ESTABLISHED) &&
-                   (!is_am || (engine->round == RDG_ROUND_FOREGROUND)))) {
+                   (!is_am || (engine->num_deliverable > 0)))) {
         /* A new message may need a buffer. Whoever has memory is let through,
          * or else none would ever come free. */
         return (is_am && !rdg_engine_has_room(engine) && rdg_rx_is_idle(rx)) ?
@@ -131,7 +131,7 @@ rdg_rx_verdict_t rdg_rx_admit(rdg_conn_t *conn, const rdg_packet_t *packet)
 /* @a offset is not beyond the stream's, and the bytes end beyond it. */
 static UCS_F_ALWAYS_INLINE void rdg_rx_feed(rdg_conn_t *conn, rdg_type_t type,
                                             uint64_t offset, uint8_t *data,
-                                            size_t length)
+                                            size_t length, bool held)
 {
     rdg_rx_stream_t *rx = &conn->work->rx[type];
     rdg_bytes_t bytes   = {data, length};
@@ -140,7 +140,8 @@ static UCS_F_ALWAYS_INLINE void rdg_rx_feed(rdg_conn_t *conn, rdg_type_t type,
     rdg_bytes_advance(&bytes, rx->offset - offset);
     rx->offset = offset + length;
     if (type == RDG_TYPE_AM) {
-        fault = rdg_am_read(conn, &bytes);
+        fault = rdg_am_read(conn, &bytes, held);
+        rx->offset -= bytes.length;
     } else if (type == RDG_TYPE_REQUEST) {
         fault = rdg_target_read(conn, &bytes);
     } else {
@@ -160,7 +161,7 @@ void rdg_rx_read(rdg_conn_t *conn, const rdg_packet_t *packet)
     rdg_rx_stream_t *rx   = &conn->work->rx[type];
 
     rdg_rx_feed(conn, type, rdg_wire_expand(packet->header.offset, rx->offset),
-                packet->payload, packet->payload_length);
+                packet->payload, packet->payload_length, false);
     if (ucs_unlikely(rx->head != NULL)) {
         rdg_rx_drain(conn, type);
     }
@@ -180,11 +181,18 @@ void rdg_rx_drain(rdg_conn_t *conn, rdg_type_t type)
         fragment = rx->head;
         if (fragment->offset + fragment->length > rx->offset) {
             rdg_rx_feed(conn, type, fragment->offset, fragment->data,
-                        fragment->length);
+                        fragment->length, true);
         }
-        if (rx->head != NULL) {
-            rdg_rx_drop_head(conn->engine, rx);
+
+        if (rx->head == NULL) {
+            return;
         }
+
+        if (fragment->offset + fragment->length > rx->offset) {
+            rdg_conn_call_application(conn);
+            return;
+        }
+        rdg_rx_drop_head(conn->engine, rx);
     }
 }
 

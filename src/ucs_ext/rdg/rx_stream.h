@@ -33,7 +33,7 @@ typedef struct {
 } rdg_rx_stream_t;
 
 
-/* Bytes in order, which a reader must use up */
+/* Bytes in order, for a reader to use up */
 typedef struct {
     uint8_t *data;
     size_t length;
@@ -54,7 +54,7 @@ rdg_rx_verdict_t rdg_rx_admit(rdg_conn_t *conn, const rdg_packet_t *packet);
 
 void rdg_rx_read(rdg_conn_t *conn, const rdg_packet_t *packet);
 
-/* Reads what is held and in order. */
+/* Reads what is held and in order, but no more messages than the round may. */
 void rdg_rx_drain(rdg_conn_t *conn, rdg_type_t type);
 
 bool rdg_rx_can_drain(const rdg_rx_stream_t *rx);

@@ -361,6 +361,13 @@ ucs_status_t uct_dgram_iface_event_arm(uct_iface_h tl_iface, unsigned events)
 
     uct_dgram_iface_lock(iface);
     status = uct_dgram_async_arm(iface, events);
+
+    /* When UCP arms an iface that it has parked, it does not pass "busy" on to
+     * the application, which would then sleep. An event does get through. */
+    if ((status == UCS_ERR_BUSY) && (iface->super.progress_flags == 0)) {
+        uct_dgram_async_wake(&iface->async);
+        status = UCS_OK;
+    }
     uct_dgram_iface_unlock(iface);
     return status;
 }

@@ -320,6 +320,10 @@ uct_dgram_iface_configure(uct_dgram_iface_t *iface,
 
     if (!(params->field_mask & UCT_IFACE_PARAM_FIELD_AM_ALIGNMENT)) {
         engine->am_alignment = 1;
+    } else if (!ucs_is_pow2(engine->am_alignment)) {
+        ucs_error("%s: the alignment of messages, %zu, is not a power of two",
+                  name, engine->am_alignment);
+        return UCS_ERR_INVALID_PARAM;
     }
 
     if (getrandom(random, sizeof(random), 0) != sizeof(random)) {
