@@ -47,6 +47,7 @@ measure_bare_xdp() {
 }
 
 measure_xdp_latency() {
+    # shellcheck disable=SC2034  # perftest sets them
     local percentile mean bandwidth rate kernel_share
     case $candidate in
     bare-*) measure_bare_xdp ;;
