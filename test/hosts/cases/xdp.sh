@@ -147,18 +147,23 @@ case_killed_ranks_leave_nothing_attached() {
 }
 
 case_no_answer_to_arp() {
+    local host log=$HOSTS_DIR/server.log
     xdp_up a b
-    on b ip ntable change name arp_cache dev eth0 retrans 50
+    for host in a b; do
+        on "$host" ip ntable change name arp_cache dev eth0 retrans 50
+    done
     # ucx_perftest meets by TCP on a second link, and eth0 leads nowhere.
     hosts_link a eth1 b eth1
     host_addr_add a eth1 10.78.0.1/24
     host_addr_add b eth1 10.78.0.2/24
     echo "10.78.0.1 a" >"$HOSTS_DIR/etc_hosts"
     ip link set to-a nomaster
-    ! UCX_NET_DEVICES=eth0 UCX_USNIC_UD_TIMEOUT=1s UCX_HANDLE_ERRORS=none \
-        hosts_perftest a b -t tag_lat -n 10 || fail "the test passed"
-    grep 'WARN .*10.77.0.2 cannot reach 10.77.0.1 .* does not answer ARP' \
-        "$HOSTS_DIR/client.log"
+    # It has no error handler, and so goes on waiting.
+    touch "$log"
+    UCX_NET_DEVICES=eth0 UCX_USNIC_UD_TIMEOUT=1s \
+        hosts_perftest a b -t tag_lat -n 10 -E sleep &
+    wait_until 20 grep 'ERROR .*10.77.0.1.* to 10.77.0.2' "$log"
+    grep 'WARN .*10.77.0.1 cannot reach 10.77.0.2 .* does not answer ARP' "$log"
 }
 
 case_causes_of_refusal() {

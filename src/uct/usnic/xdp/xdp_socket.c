@@ -9,6 +9,8 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #define UCT_USNIC_XDP_BUFFERS_SIZE                                 \
     ((size_t)(UCT_USNIC_XDP_TX_FRAMES + UCT_USNIC_XDP_RX_FRAMES) * \
@@ -183,6 +185,13 @@ void uct_usnic_xdp_socket_post(uct_usnic_xdp_socket_t *sock, unsigned length)
     ++sock->num_posted;
 }
 
+/* A raw call, as the C library's are points of cancellation. */
+static long
+uct_usnic_xdp_socket_wake(const uct_usnic_xdp_socket_t *sock, long call)
+{
+    return syscall(call, sock->fd, NULL, 0L, MSG_DONTWAIT, NULL, NULL);
+}
+
 static unsigned uct_usnic_xdp_socket_unsent(const uct_usnic_xdp_socket_t *sock)
 {
     return sock->tx.cached_prod -
@@ -199,7 +208,7 @@ ucs_status_t uct_usnic_xdp_socket_kick(uct_usnic_xdp_socket_t *sock)
     /* Without zero copy the call itself sends, but only so many at a time. */
     unsent = uct_usnic_xdp_socket_unsent(sock);
     while ((unsent > 0) && xsk_ring_prod__needs_wakeup(&sock->tx)) {
-        if ((sendto(sock->fd, NULL, 0, MSG_DONTWAIT, NULL, 0) < 0) &&
+        if ((uct_usnic_xdp_socket_wake(sock, SYS_sendto) < 0) &&
             ((errno == ENETDOWN) || (errno == ENXIO))) {
             return UCS_ERR_UNREACHABLE;
         }
@@ -226,7 +235,7 @@ unsigned uct_usnic_xdp_socket_receive(uct_usnic_xdp_socket_t *sock,
     if (count == 0) {
         /* The driver ran out of buffers, and looks for more only if told. */
         if (sock->zero_copy && xsk_ring_prod__needs_wakeup(&sock->fill)) {
-            recv(sock->fd, NULL, 0, MSG_DONTWAIT);
+            uct_usnic_xdp_socket_wake(sock, SYS_recvfrom);
         }
         return 0;
     }
