@@ -42,7 +42,7 @@ case_ten_link_flaps_at_1_percent_loss() {
         ip link set to-a down
         assert_vic a "qps_failed == $flap"
         ip link set to-a up
-        assert_logged a "$flap" 'are back'
+        assert_logged a "$flap" 'are back, on VF'
         assert_job_uses_rings a
     done
     job_end
