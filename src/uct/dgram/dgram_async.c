@@ -104,19 +104,9 @@ static bool uct_dgram_async_is_unfinished(const uct_dgram_iface_t *iface)
     return rdg_engine_is_holding(iface->engine) || iface->backend->unfinished;
 }
 
-/* The handler clears hurried and then reads needed, and this does the reverse,
- * so one of the two sees the other. */
-static void uct_dgram_async_hurry(uct_dgram_async_t *async, rdg_time_t now)
+static void uct_dgram_async_set_soon(uct_dgram_async_t *async, rdg_time_t now)
 {
     unsigned delay = UCT_DGRAM_LOAD(async->delay);
-
-    if (!UCT_DGRAM_LOAD(async->needed)) {
-        UCT_DGRAM_STORE(async->needed, true);
-    }
-
-    if (!async->threaded || UCT_DGRAM_LOAD(async->hurried)) {
-        return;
-    }
 
     delay = (now < async->last_hurried + delay + UCT_DGRAM_SHORT_DELAY) ?
                     ucs_min(2 * delay, (unsigned)UCT_DGRAM_LONG_DELAY) :
@@ -124,11 +114,46 @@ static void uct_dgram_async_hurry(uct_dgram_async_t *async, rdg_time_t now)
     async->last_hurried = now;
     UCT_DGRAM_STORE(async->delay, delay);
     UCT_DGRAM_STORE(async->hurried, true);
+    async->renew_at = now + (delay * 3 / 4);
     uct_dgram_async_set_timer(async, delay);
 }
 
+/* The handler clears hurried and then reads needed, and this does the reverse,
+ * so one of the two sees the other. */
+static void uct_dgram_async_hurry(uct_dgram_async_t *async, rdg_time_t now)
+{
+    if (!UCT_DGRAM_LOAD(async->needed)) {
+        UCT_DGRAM_STORE(async->needed, true);
+    }
+
+    if (UCT_DGRAM_LOAD(async->hurried)) {
+        async->was_needed = true;
+    } else if (async->threaded) {
+        uct_dgram_async_set_soon(async, now);
+    }
+}
+
+void uct_dgram_async_renew(uct_dgram_iface_t *iface, rdg_time_t now)
+{
+    uct_dgram_async_t *async = &iface->async;
+
+    /* Needs that come and go, as in a ping-pong, will be back in a moment. */
+    const bool hurry = async->was_needed;
+
+    async->was_needed = false;
+    UCT_DGRAM_STORE(async->hurried, false);
+    if (!async->threaded) {
+        async->renew_at = RDG_NEVER;
+    } else if (hurry || UCT_DGRAM_LOAD(async->needed)) {
+        uct_dgram_async_set_soon(async, now);
+    } else {
+        async->renew_at = now + (UCT_DGRAM_TICK * 7 / 8);
+        uct_dgram_async_set_timer(async, UCT_DGRAM_TICK);
+    }
+}
+
 static UCS_F_NOINLINE void
-uct_dgram_async_return(uct_dgram_iface_t *iface, bool hurry)
+uct_dgram_async_return(uct_dgram_iface_t *iface, rdg_time_t now, bool hurry)
 {
     uct_dgram_async_t *async = &iface->async;
 
@@ -136,6 +161,7 @@ uct_dgram_async_return(uct_dgram_iface_t *iface, bool hurry)
     UCT_DGRAM_STORE(async->hurried, false);
     uct_dgram_async_unwatch(iface->backend, async->watch_fd);
     if (!hurry) {
+        async->renew_at = now + (UCT_DGRAM_TICK * 7 / 8);
         uct_dgram_async_set_timer(async, UCT_DGRAM_TICK);
     }
 }
@@ -152,7 +178,7 @@ void uct_dgram_async_leave(uct_dgram_iface_t *iface, rdg_time_t now)
 
     __atomic_store_n(&async->last_seen, now, __ATOMIC_RELAXED);
     if (ucs_unlikely(UCT_DGRAM_LOAD(async->away))) {
-        uct_dgram_async_return(iface, hurry);
+        uct_dgram_async_return(iface, now, hurry);
     }
 
     if (hurry) {
@@ -289,7 +315,6 @@ uct_dgram_async_handler(int id, ucs_event_set_types_t events, void *arg)
     } else if (!fired) {
         sched_yield();
     } else if (UCT_DGRAM_LOAD(async->needed)) {
-        UCT_DGRAM_STORE(async->hurried, true);
         uct_dgram_async_set_timer(async, UCT_DGRAM_LOAD(async->delay));
     }
 }

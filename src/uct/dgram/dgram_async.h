@@ -25,15 +25,17 @@ struct uct_dgram_iface;
 /* Guarded by the iface's lock, but for the atomic fields. */
 typedef struct {
     rdg_time_t last_seen; /* Atomic: when the application last made progress */
-    bool needed;    /* Atomic: something must not wait for the slow timer */
-    bool hurried;   /* Atomic: the timer has been set to fire soon */
-    bool away;      /* Atomic */
-    bool threaded;  /* Else a UCS timer drives us, by signal or by polling */
-    bool signalled; /* wake_fd is readable */
-    bool exposed;   /* The back end's fds are in event_fd */
-    unsigned armed; /* The UCT_EVENT_ bits that the application waits for */
-    unsigned delay; /* Atomic: how soon a hurried timer fires, in ns */
-    rdg_time_t due; /* What the timer is set to, while away */
+    bool needed;     /* Atomic: something must not wait for the slow timer */
+    bool hurried;    /* Atomic: the timer has been set to fire soon */
+    bool away;       /* Atomic */
+    bool was_needed; /* Again, since the timer was hurried */
+    bool threaded;   /* Else a UCS timer drives us, by signal or by polling */
+    bool signalled;  /* wake_fd is readable */
+    bool exposed;    /* The back end's fds are in event_fd */
+    unsigned armed;  /* The UCT_EVENT_ bits that the application waits for */
+    unsigned delay;  /* Atomic: how soon a hurried timer fires, in ns */
+    rdg_time_t due;  /* What the timer is set to, while away */
+    rdg_time_t renew_at; /* Progress after this puts the timer off */
     rdg_time_t last_armed;
     rdg_time_t last_hurried;
     rdg_time_t poll_interval; /* For a back end with no events */
@@ -54,6 +56,10 @@ void uct_dgram_async_cleanup(struct uct_dgram_iface *iface);
 /* Ends every call in which the application has made the engine work, and sees
  * to it that what is left gets done. The lock is held. */
 void uct_dgram_async_leave(struct uct_dgram_iface *iface, rdg_time_t now);
+
+/* Puts the timer off, after a foreground round has done what it was set for:
+ * that costs less than to let it wake the async thread. The lock is held. */
+void uct_dgram_async_renew(struct uct_dgram_iface *iface, rdg_time_t now);
 
 /* After a foreground round while armed or exposed. The lock is held. */
 void uct_dgram_async_progressed(struct uct_dgram_iface *iface, rdg_time_t now,

@@ -195,6 +195,12 @@ static unsigned uct_dgram_iface_progress(uct_iface_h tl_iface)
             uct_dgram_report_summary(iface, false);
         }
         uct_dgram_async_leave(iface, now);
+
+        /* If possible, not while the caller has something to act on */
+        if (ucs_unlikely(now > iface->async.renew_at) &&
+            ((count == 0) || (now > iface->async.renew_at + 20 * RDG_USEC))) {
+            uct_dgram_async_renew(iface, now);
+        }
     }
 
     uct_dgram_iface_unlock(iface);
