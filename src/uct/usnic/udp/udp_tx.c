@@ -13,6 +13,9 @@
  */
 #define UCT_USNIC_UDP_EAGER_BYTES (16 * UCS_KBYTE)
 
+/* The kernel gathers pieces faster than we do only if they are this long. */
+#define UCT_USNIC_UDP_LONG_PIECE (2 * UCS_KBYTE)
+
 /* Messages in one sendmmsg() */
 #define UCT_USNIC_UDP_MMSG 32
 
@@ -89,6 +92,50 @@ uct_usnic_udp_sendto(const uct_usnic_udp_t *udp,
                    (name_size == 0) ? NULL : &message->to, name_size) >= 0;
 }
 
+static void uct_usnic_udp_address(uct_usnic_udp_message_t *message,
+                                  const struct iovec *iov, unsigned iovcnt,
+                                  uct_usnic_udp_control_t *control,
+                                  struct msghdr *header)
+{
+    *header = (struct msghdr){.msg_namelen = uct_usnic_udp_name_size(message),
+                              .msg_iov     = (struct iovec *)iov,
+                              .msg_iovlen  = iovcnt};
+    header->msg_name = (header->msg_namelen == 0) ? NULL : &message->to;
+    if (message->segment_size == 0) {
+        return;
+    }
+
+    *control = (uct_usnic_udp_control_t){
+            .header = {.cmsg_len   = CMSG_LEN(sizeof(uint16_t)),
+                       .cmsg_level = SOL_UDP,
+                       .cmsg_type  = UDP_SEGMENT}};
+    memcpy(CMSG_DATA(&control->header), &message->segment_size,
+           sizeof(uint16_t));
+    header->msg_control    = control;
+    header->msg_controllen = sizeof(*control);
+}
+
+/* Sends a burst from where it lies. If that fails, the queue deals with it. */
+static bool uct_usnic_udp_send_in_place(uct_usnic_udp_t *udp, unsigned socket,
+                                        const rdg_peer_t *peer,
+                                        const rdg_burst_t *burst)
+{
+    uct_usnic_udp_message_t message = {.segment_size = burst->packet_size,
+                                       .socket       = socket};
+    uct_usnic_udp_control_t control;
+    struct msghdr header;
+
+    memcpy(&message.to, peer->address, sizeof(message.to));
+    uct_usnic_udp_address(&message, burst->iov, burst->iovcnt, &control,
+                          &header);
+    if (syscall(SYS_sendmsg, udp->sockets[socket].fd, &header, 0) >= 0) {
+        return true;
+    }
+
+    udp->has_errors = true;
+    return false;
+}
+
 /* Returns how many of the first messages have left; if none, errno says why. */
 static unsigned uct_usnic_udp_sendmmsg(uct_usnic_udp_t *udp)
 {
@@ -96,7 +143,6 @@ static unsigned uct_usnic_udp_sendmmsg(uct_usnic_udp_t *udp)
     uct_usnic_udp_control_t controls[UCT_USNIC_UDP_MMSG];
     struct mmsghdr headers[UCT_USNIC_UDP_MMSG];
     struct iovec iov[UCT_USNIC_UDP_MMSG];
-    struct msghdr *header;
     unsigned count;
     long result;
 
@@ -107,22 +153,8 @@ static unsigned uct_usnic_udp_sendmmsg(uct_usnic_udp_t *udp)
         message    = &first[count];
         iov[count] = (struct iovec){udp->tx_buffer + message->start,
                                     message->length};
-        header     = &headers[count].msg_hdr;
-        *header    = (struct msghdr){
-                   .msg_namelen = uct_usnic_udp_name_size(message),
-                   .msg_iov     = &iov[count],
-                   .msg_iovlen  = 1};
-        header->msg_name = (header->msg_namelen == 0) ? NULL : &message->to;
-        if (message->segment_size != 0) {
-            controls[count] = (uct_usnic_udp_control_t){
-                    .header = {.cmsg_len   = CMSG_LEN(sizeof(uint16_t)),
-                               .cmsg_level = SOL_UDP,
-                               .cmsg_type  = UDP_SEGMENT}};
-            memcpy(CMSG_DATA(&controls[count].header), &message->segment_size,
-                   sizeof(uint16_t));
-            header->msg_control    = &controls[count];
-            header->msg_controllen = sizeof(controls[count]);
-        }
+        uct_usnic_udp_address(message, &iov[count], 1, &controls[count],
+                              &headers[count].msg_hdr);
     }
 
     result = syscall(SYS_sendmmsg, udp->sockets[first->socket].fd, headers,
@@ -238,6 +270,12 @@ unsigned uct_usnic_udp_send(uct_dgram_backend_t *backend, rdg_peer_t *peer,
     }
 
     socket = uct_usnic_udp_route(udp, peer);
+    if ((burst->length >= UCT_USNIC_UDP_EAGER_BYTES) && udp->gso &&
+        (udp->tx_count == 0) &&
+        (burst->length >= burst->iovcnt * UCT_USNIC_UDP_LONG_PIECE) &&
+        uct_usnic_udp_send_in_place(udp, socket, peer, burst)) {
+        return burst->count;
+    }
     rdg_burst_gather(udp->tx_buffer + udp->tx_used, burst->iov, burst->length);
     for (i = 0; i < (whole ? 1 : burst->count); ++i) {
         message = &udp->tx[udp->tx_head + udp->tx_count++];
