@@ -27,7 +27,7 @@ noinst_LTLIBRARIES =
 TESTS              =
 CLEANFILES         =
 EXTRA_DIST         = autogen.sh LICENSE README.md contrib docs
-EXTRA_DIST        += test/hosts test/vic
+EXTRA_DIST        += test/hosts test/verbs test/vic
 EXTRA_DIST        += .clang-format .clang-tidy test/gtest/.clang-tidy test/lib.sh \
                      test/conformance test/fuzz test/lint test/unit
 
@@ -38,6 +38,7 @@ include src/uct/dgram/Makefile.inc
 include src/uct/usnic/Makefile.inc
 include src/uct/usnic/xdp/Makefile.inc
 include src/uct/usnic/vic/Makefile.inc
+include src/uct/ib_ud/Makefile.inc
 include src/uct/sockcm/Makefile.inc
 include src/loader/Makefile.inc
 include src/tools/Makefile.inc

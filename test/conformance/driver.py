@@ -156,7 +156,8 @@ class Pass:
         else:
             for suite, members in groupby(chosen, lambda test: test.name.split(".")[0]):
                 self.run_suite(suite, list(members))
-            self.check_the_pass()
+            if not self.args.uncounted:
+                self.check_the_pass()
 
 
 def main() -> int:
@@ -166,6 +167,8 @@ def main() -> int:
     parser.add_argument("--filter", default="")
     parser.add_argument("--ci", action="store_true")
     parser.add_argument("--limit", type=int, default=120)
+    parser.add_argument("--uncounted", action="store_true",
+                        help="the caller, not run.sh's sandbox, counts the packets")
     parser.add_argument("--list", action="store_true")
     parser.add_argument("--verbose", action="store_true")
     parser.add_argument("command", nargs="+")

@@ -14,8 +14,10 @@
 #include <ucs/async/async_fwd.h>
 #include <uct/api/uct.h>
 
+#ifndef NODE_DEVICE
 #define NODE_DEVICE "eth0"
-#define NODE_AM_ID  1
+#endif
+#define NODE_AM_ID 1
 
 typedef struct {
     uint8_t device[64];

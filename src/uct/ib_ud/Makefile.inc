@@ -3,7 +3,8 @@ if HAVE_VERBS
 # Without the verbs libraries, so that the tests can link it with their fake.
 noinst_LTLIBRARIES               += src/uct/ib_ud/libibud.la
 src_uct_ib_ud_libibud_la_CPPFLAGS = $(AM_CPPFLAGS) $(VERBS_CFLAGS)
-src_uct_ib_ud_libibud_la_LIBADD   = src/uct/dgram/libdgram.la -luct -lucs -lpthread
+src_uct_ib_ud_libibud_la_LIBADD   = src/uct/dgram/libdgram.la \
+                                    src/ucs_ext/net/libnet.la -luct -lucs -lpthread
 src_uct_ib_ud_libibud_la_SOURCES  = \
     src/uct/compat/compat_rcache.h \
     src/uct/ib_ud/ibud_addr.c \

@@ -257,7 +257,7 @@ void uct_ibud_device_close(uct_ibud_device_t *device)
     ibv_close_device(device->context);
 }
 
-/* In KiB. It is what the kernel holds against the limit. */
+/* What the kernel holds against the limit. */
 static size_t uct_ibud_device_pinned(void)
 {
     char status[4096];
@@ -268,14 +268,17 @@ static size_t uct_ibud_device_pinned(void)
     }
 
     line = strstr(status, "VmPin:");
-    return (line == NULL) ? 0 : strtoul(line + strlen("VmPin:"), NULL, 10);
+    return (line == NULL) ?
+                   0 :
+                   (strtoul(line + strlen("VmPin:"), NULL, 10) * UCS_KBYTE);
 }
 
 void uct_ibud_device_log_memlock(uct_ibud_device_t *device,
                                  ucs_log_level_t level, size_t length,
-                                 const char *outcome)
+                                 size_t granted, const char *outcome)
 {
     size_t wanted = ucs_div_round_up(length, UCS_KBYTE);
+    size_t others = ucs_max(uct_ibud_device_pinned(), granted) - granted;
     struct rlimit limit;
 
     if (__atomic_exchange_n(&device->warned_memlock, true, __ATOMIC_RELAXED) &&
@@ -294,5 +297,5 @@ void uct_ibud_device_log_memlock(uct_ibud_device_t *device,
             "ib_ud: cannot register %zu KiB with %s: the locked-memory limit "
             "is %zu KiB, and %zu KiB are needed. Raise it with ulimit -l; %s",
             wanted, device->name, (size_t)(limit.rlim_cur / UCS_KBYTE),
-            uct_ibud_device_pinned() + wanted, outcome);
+            (size_t)(others / UCS_KBYTE) + wanted, outcome);
 }

@@ -68,11 +68,12 @@ void uct_ibud_device_close(uct_ibud_device_t *device);
  */
 bool uct_ibud_device_is_inherited(const uct_ibud_device_t *device);
 
-/* Explains an ENOMEM from pinning @a length bytes. Only the first is worth a
- * warning. @a outcome ends the message. */
+/* Explains an ENOMEM from pinning @a length bytes, in whose place @a granted
+ * are now pinned. Only the first is worth a warning. @a outcome ends the
+ * message. */
 void uct_ibud_device_log_memlock(uct_ibud_device_t *device,
                                  ucs_log_level_t level, size_t length,
-                                 const char *outcome);
+                                 size_t granted, const char *outcome);
 
 /* The mailbox gets the events of one port from UCS async progress. */
 ucs_status_t uct_ibud_mailbox_open(uct_ibud_mailbox_t *mailbox,

@@ -225,27 +225,10 @@ uct_ibud_iface_query_devices(uct_md_h tl_md,
     return UCS_OK;
 }
 
-static uct_tl_t uct_ibud_tl = {
-        .name          = "ib_ud",
-        .query_devices = uct_ibud_iface_query_devices,
-        .iface_open    = UCS_CLASS_NEW_FUNC_NAME(uct_ibud_iface_t),
-        .config        = {.name   = "ib_ud transport",
-                          .prefix = "IB_UD_",
-                          .table  = uct_ibud_iface_config_table,
-                          .size   = sizeof(uct_ibud_iface_config_t)}};
-
-/* Never undone, as the module is never unloaded. */
-UCS_STATIC_INIT
-{
-    const uct_component_t *other;
-
-    /* A second copy of the module leaves the first in charge. */
-    ucs_list_for_each(other, &uct_components_list, list) {
-        if (strcmp(other->name, uct_ibud_component.name) == 0) {
-            return;
-        }
-    }
-
-    uct_component_register(&uct_ibud_component);
-    uct_tl_register(&uct_ibud_component, &uct_ibud_tl);
-}
+uct_tl_t uct_ibud_tl = {.name          = "ib_ud",
+                        .query_devices = uct_ibud_iface_query_devices,
+                        .iface_open = UCS_CLASS_NEW_FUNC_NAME(uct_ibud_iface_t),
+                        .config     = {.name   = "ib_ud transport",
+                                       .prefix = "IB_UD_",
+                                       .table  = uct_ibud_iface_config_table,
+                                       .size   = sizeof(uct_ibud_iface_config_t)}};

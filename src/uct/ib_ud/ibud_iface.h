@@ -24,6 +24,9 @@ typedef struct {
     uct_ibud_routes_t routes;
 } uct_ibud_iface_t;
 
+
+extern uct_tl_t uct_ibud_tl;
+
 END_C_DECLS
 
 #endif

@@ -2,7 +2,7 @@
  * Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
  */
 
-#include "ibud_md.h"
+#include "ibud_iface.h"
 
 #include <ucs_ext/net/ip.h>
 
@@ -221,3 +221,19 @@ uct_component_t uct_ibud_component = {
         .cm_config          = UCS_CONFIG_EMPTY_GLOBAL_LIST_ENTRY,
         .tl_list = UCT_COMPONENT_TL_LIST_INITIALIZER(&uct_ibud_component),
         UCT_DGRAM_COMPONENT_OPS};
+
+/* Never undone, as the module is never unloaded. */
+UCS_STATIC_INIT
+{
+    const uct_component_t *other;
+
+    /* A second copy of the module leaves the first in charge. */
+    ucs_list_for_each(other, &uct_components_list, list) {
+        if (strcmp(other->name, uct_ibud_component.name) == 0) {
+            return;
+        }
+    }
+
+    uct_component_register(&uct_ibud_component);
+    uct_tl_register(&uct_ibud_component, &uct_ibud_tl);
+}

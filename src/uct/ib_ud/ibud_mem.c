@@ -62,7 +62,7 @@ uct_ibud_mem_region_reg(void *context, ucs_rcache_t *rcache, void *arg,
 
     error = errno;
     if ((error == ENOMEM) || (error == EPERM)) {
-        uct_ibud_device_log_memlock(&md->device, UCS_LOG_LEVEL_WARN, length,
+        uct_ibud_device_log_memlock(&md->device, UCS_LOG_LEVEL_WARN, length, 0,
                                     "until then such buffers are copied");
     } else if (ucs_get_mem_prot(rregion->super.start, rregion->super.end) &
                PROT_READ) {

@@ -14,6 +14,7 @@
 #include <sys/mman.h>
 
 #define UCT_IBUD_MIN_QUEUE_LEN       4
+#define UCT_IBUD_LEAST_SHORTENED     32 /* Receives */
 #define UCT_IBUD_MAX_QUEUE_LEN       (1 << 20)
 #define UCT_IBUD_MAX_SIGNAL_INTERVAL 64
 #define UCT_IBUD_MAX_POST_BATCH      16
@@ -248,7 +249,8 @@ uct_ibud_qp_report(const uct_ibud_qp_t *qp, const char *what, size_t pinned)
 {
     if ((errno == ENOMEM) || (errno == EPERM)) {
         uct_ibud_device_log_memlock(qp->port->device, UCS_LOG_LEVEL_ERROR,
-                                    pinned, "or lower UCX_IB_UD_RX_QUEUE_LEN");
+                                    pinned, 0,
+                                    "until then the port cannot be used");
         return UCS_ERR_NO_MEMORY;
     }
 
@@ -301,34 +303,65 @@ uct_ibud_qp_create_queues(uct_ibud_qp_t *qp, const uct_ibud_qp_config_t *config,
     return UCS_OK;
 }
 
-/* Pages of their own, since fork() may hide whole registered pages from a child
- */
-static ucs_status_t uct_ibud_qp_create_buffers(uct_ibud_qp_t *qp)
+/* In pages of their own, which fork() may hide from a child. Sets errno. */
+static bool uct_ibud_qp_pin_buffers(uct_ibud_qp_t *qp)
 {
-    size_t size = uct_ibud_qp_memory_size(qp, qp->tx.size, qp->rx.size);
-    void *memory;
+    size_t size  = uct_ibud_qp_memory_size(qp, qp->tx.size, qp->rx.size);
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    int error;
 
-    qp->rx.idle = ucs_malloc(qp->rx.size * sizeof(*qp->rx.idle),
-                             "ibud_rx_idle");
-    memory      = (qp->rx.idle == NULL) ? MAP_FAILED :
-                                          mmap(NULL, size, PROT_READ | PROT_WRITE,
-                                               MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED) {
-        ucs_error("ib_ud: %s: cannot allocate %zu bytes of buffers",
-                  qp->port->name, size);
-        return UCS_ERR_NO_MEMORY;
+        return false;
     }
 
-    qp->memory         = memory;
+    qp->mr = ibv_reg_mr(qp->port->device->pd, memory, size,
+                        IBV_ACCESS_LOCAL_WRITE);
+    if (qp->mr == NULL) {
+        error = errno;
+        munmap(memory, size);
+        errno = error;
+        return false;
+    }
+
     qp->memory_size    = size;
     qp->tx.buffer_size = qp->port->mtu;
     qp->tx.buffers     = memory;
-    qp->rx.buffers     = qp->tx.buffers +
-                     ((size_t)qp->tx.size * qp->tx.buffer_size);
-    qp->mr = ibv_reg_mr(qp->port->device->pd, memory, size,
-                        IBV_ACCESS_LOCAL_WRITE);
-    return (qp->mr != NULL) ? UCS_OK :
-                              uct_ibud_qp_report(qp, "register buffers", size);
+    qp->rx.buffers     = qp->tx.buffers + ((size_t)qp->tx.size * qp->port->mtu);
+    return true;
+}
+
+/* A common locked-memory limit, 8 MiB, has room for only one full set. */
+static ucs_status_t uct_ibud_qp_create_buffers(uct_ibud_qp_t *qp)
+{
+    size_t wanted  = uct_ibud_qp_memory_size(qp, qp->tx.size, qp->rx.size);
+    bool shortened = false;
+
+    while (!uct_ibud_qp_pin_buffers(qp)) {
+        if ((errno != ENOMEM) || (qp->rx.size < 2 * UCT_IBUD_LEAST_SHORTENED)) {
+            return uct_ibud_qp_report(qp, "register buffers", wanted);
+        }
+
+        qp->rx.size /= 2;
+        qp->tx.size = ucs_div_round_up(qp->tx.size, 2);
+        shortened   = true;
+    }
+
+    if (shortened) {
+        uct_ibud_device_log_memlock(qp->port->device, UCS_LOG_LEVEL_WARN,
+                                    wanted, qp->memory_size,
+                                    "until then the queues are shorter");
+    }
+
+    qp->rx.idle = ucs_malloc(qp->rx.size * sizeof(*qp->rx.idle),
+                             "ibud_rx_idle");
+    if (qp->rx.idle == NULL) {
+        ucs_error("ib_ud: %s: failed to allocate a receive queue",
+                  qp->port->name);
+        return UCS_ERR_NO_MEMORY;
+    }
+
+    return UCS_OK;
 }
 
 static ucs_status_t uct_ibud_qp_first_start(uct_ibud_qp_t *qp)
@@ -418,8 +451,8 @@ void uct_ibud_qp_cleanup(uct_ibud_qp_t *qp)
     if (qp->mr != NULL) {
         ibv_dereg_mr(qp->mr);
     }
-    if (qp->memory != NULL) {
-        munmap(qp->memory, qp->memory_size);
+    if (qp->tx.buffers != NULL) {
+        munmap(qp->tx.buffers, qp->memory_size);
     }
 
     ucs_free(qp->rx.idle);

@@ -13,8 +13,9 @@
 BEGIN_C_DECLS
 
 #define UCT_IBUD_TX_CHAIN 32 /* Work requests in one post */
-#define UCT_IBUD_RX_BATCH 64 /* Completions in one poll, requests in one post \
-                              */
+#define UCT_IBUD_RX_BATCH                               \
+    64 /* Completions in one poll, requests in one post \
+        */
 #define UCT_IBUD_MAX_SGE    3
 #define UCT_IBUD_MAX_INLINE 512
 
@@ -74,7 +75,6 @@ typedef struct {
     struct ibv_mr *mr; /* Has all the buffers */
     bool failed;       /* It moves nothing until it is started again */
     struct ibv_comp_channel *channel;
-    void *memory;
     size_t memory_size;
     uct_ibud_rx_t rx;
     uct_ibud_tx_t tx;

@@ -206,7 +206,11 @@ TEST_F(ibud_md, past_the_memlock_limit_memory_is_copied_after_one_warning)
     EXPECT_EQ(std::count(log.begin(), log.end(), '\n'), 1);
 
     EXPECT_EQ(node(a).status, UCS_ERR_NO_MEMORY);
-    EXPECT_HAS(take_log(), "UCX_IB_UD_RX_QUEUE_LEN");
+    EXPECT_HAS(take_log(), "5184 KiB are needed");
+
+    a.max_pinned = a.pinned + 1000000;
+    exchange(open(a), to);
+    EXPECT_HAS(take_log(), "the queues are shorter");
     setrlimit(RLIMIT_MEMLOCK, &before);
 }
 

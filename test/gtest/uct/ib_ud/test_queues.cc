@@ -184,7 +184,9 @@ TEST_F(ibud_queues, closing_tells_the_peer_at_once)
     node &from = open(a), &to = open(b);
 
     exchange(from, to);
+    uct_ep_h ep = from.ep_to(to);
     close(to);
+    uct_ep_check(ep, 0, nullptr);
     wait_for([&] { return from.num_failures == 1; });
-    take_log();
+    EXPECT_HAS(take_log(), "the peer has closed its interface");
 }
