@@ -4,8 +4,8 @@
 
 #include "engine.h"
 
-/* A zero-copy message this small is cheaper to copy than to keep track of. */
-#define RDG_AM_MAX_COPIED 1024
+/* A message this small is cheaper to copy than to keep where it is. */
+#define RDG_AM_MAX_COPIED 2048
 
 
 ucs_status_t rdg_am_prepare(rdg_ep_t *ep, size_t max_length, void **payload_p)
@@ -41,8 +41,16 @@ rdg_am_posted(rdg_ep_t *ep, void *record, unsigned id, size_t length)
 void rdg_am_commit(rdg_ep_t *ep, unsigned id, size_t length)
 {
     rdg_tx_stream_t *tx = &ep->conn->work->tx[RDG_TYPE_AM];
-    void *record        = rdg_tx_reserved(tx);
+    void *record;
 
+    /* Many peers with one small message each must not take a large buffer each.
+     */
+    if (ucs_unlikely(tx->tail->room > RDG_MAX_AM) && (tx->tail->length == 0) &&
+        (length <= RDG_AM_MAX_COPIED)) {
+        rdg_tx_shrink(ep->conn->engine, tx, sizeof(rdg_wire_am_t) + length);
+    }
+
+    record = rdg_tx_reserved(tx);
     rdg_tx_commit(tx, sizeof(rdg_wire_am_t) + length);
     rdg_am_posted(ep, record, id, length);
 }

@@ -459,14 +459,15 @@ rdg_output_choose(rdg_conn_t *conn, rdg_output_span_t *span)
     return false;
 }
 
-/* Sets the packets that may leave now, and tells whether there are any. */
+/* Sets the packets that may leave now, and tells whether there are any. With
+ * @a last, no more bytes are expected behind the span. */
 static UCS_F_ALWAYS_INLINE bool
-rdg_output_fit(const rdg_conn_t *conn, rdg_output_span_t *span)
+rdg_output_fit(const rdg_conn_t *conn, rdg_output_span_t *span, bool last)
 {
     const unsigned window    = rdg_conn_window(conn);
     const unsigned in_flight = conn->work->flight.in_flight;
     const unsigned size      = conn->pmtu.size;
-    unsigned room, burst;
+    unsigned room, burst, needed;
 
     if ((in_flight >= window) ||
         (conn->tx_number - rdg_output_floor(conn) + RDG_MAX_BURST_PACKETS >=
@@ -479,9 +480,15 @@ rdg_output_fit(const rdg_conn_t *conn, rdg_output_span_t *span)
         return true;
     }
 
-    room              = window - in_flight;
-    burst             = ucs_min(conn->engine->config.max_burst / size,
-                                RDG_MAX_BURST_PACKETS);
+    room  = window - in_flight;
+    burst = ucs_min(conn->engine->config.max_burst / size,
+                    RDG_MAX_BURST_PACKETS);
+    /* Two halves let the receiver work on one while the other is sent. */
+    needed = ucs_div_round_up(span->length, size - sizeof(rdg_wire_header_t));
+    if (last && (needed > burst) && (needed < 2 * burst)) {
+        burst = (needed + 1) / 2;
+    }
+
     span->max_packets = ucs_max(ucs_min(room, burst), 1u);
 
     /* A sliver of window costs as much to use as a whole burst. */
@@ -517,7 +524,7 @@ bool rdg_output_data(rdg_conn_t *conn, size_t keep)
     }
 
     while (!more && rdg_output_choose(conn, &span) &&
-           rdg_output_fit(conn, &span)) {
+           rdg_output_fit(conn, &span, keep == 0)) {
         if ((bursts > 0) && ((bursts == RDG_OUTPUT_MAX_BURSTS) ||
                              (total >= RDG_OUTPUT_MAX_BYTES) ||
                              (rdg_work_unsent(work) < keep))) {

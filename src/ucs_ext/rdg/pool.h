@@ -21,7 +21,7 @@ BEGIN_C_DECLS
 
 /* Each class is a power of two and an eighth, which leaves room for a header.
  */
-#define RDG_POOL_NUM_CLASSES        11
+#define RDG_POOL_NUM_CLASSES        12
 #define RDG_POOL_CLASS_SIZE(_index) ((size_t)72 << (_index))
 
 

@@ -288,7 +288,8 @@ bool rdg_ep_needs_push(const rdg_ep_t *ep);
 
 void rdg_ep_push(rdg_ep_t *ep, rdg_time_t now);
 
-/* Gives room for a message. No other call may come before the commit. */
+/* Gives room for a message. No other call may come before the commit. Unlike a
+ * put, it may be of any length up to RDG_MAX_AM. */
 ucs_status_t rdg_am_prepare(rdg_ep_t *ep, size_t max_length, void **payload_p);
 
 void rdg_am_commit(rdg_ep_t *ep, unsigned id, size_t length);

@@ -40,7 +40,10 @@ void *rdg_tx_extend(rdg_engine_t *engine, rdg_tx_stream_t *tx, size_t size)
     size_t total = sizeof(rdg_segment_t) + size;
     rdg_segment_t *segment;
 
-    if ((tx->tail != NULL) && (tx->tail->kind == RDG_SEGMENT_OWN)) {
+    /* So much is asked for only as a bound, and what is left takes the next. */
+    if (size > RDG_TX_MAX_SEGMENT) {
+        total = RDG_POOL_CLASS_SIZE(RDG_POOL_NUM_CLASSES - 1);
+    } else if ((tx->tail != NULL) && (tx->tail->kind == RDG_SEGMENT_OWN)) {
         total = ucs_max(total, ucs_min(4 * rdg_pool_size(tx->tail),
                                        RDG_TX_MAX_SEGMENT));
     }
@@ -56,8 +59,33 @@ void *rdg_tx_extend(rdg_engine_t *engine, rdg_tx_stream_t *tx, size_t size)
     segment->loan.data = (const uint8_t *)(segment + 1);
     segment->lender    = NULL;
     segment->memh      = NULL;
+    tx->before_tail    = tx->tail;
     rdg_tx_append(engine, tx, segment);
     return segment + 1;
+}
+
+void rdg_tx_shrink(rdg_engine_t *engine, rdg_tx_stream_t *tx, size_t size)
+{
+    rdg_segment_t *large = tx->tail;
+    void *room;
+
+    tx->tail = tx->before_tail;
+    if (tx->tail == NULL) {
+        tx->head = NULL;
+    } else {
+        tx->tail->next = NULL;
+    }
+
+    tx->memory -= rdg_pool_size(large);
+    engine->tx_memory -= rdg_pool_size(large);
+    room = rdg_tx_reserve(engine, tx, size);
+    if (room == NULL) {
+        rdg_tx_append(engine, tx, large);
+        return;
+    }
+
+    memcpy(room, large + 1, size);
+    rdg_pool_put(&engine->pool, large);
 }
 
 rdg_segment_t *rdg_segment_borrow(rdg_engine_t *engine, rdg_segment_kind_t kind,

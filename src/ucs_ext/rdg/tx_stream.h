@@ -35,7 +35,8 @@ typedef struct rdg_segment {
 typedef struct {
     rdg_segment_t *head;
     rdg_segment_t *tail;
-    rdg_segment_t *cursor; /* Not after the segment that holds sent */
+    rdg_segment_t *before_tail; /* Valid while the tail is empty */
+    rdg_segment_t *cursor;      /* Not after the segment that holds sent */
     uint64_t acked;
     uint64_t sent;
     uint64_t end;
@@ -48,6 +49,10 @@ void rdg_tx_init(rdg_tx_stream_t *tx, uint64_t offset);
 
 /* Adds a segment with at least @a size bytes of room, and returns that room. */
 void *rdg_tx_extend(rdg_engine_t *engine, rdg_tx_stream_t *tx, size_t size);
+
+/* The tail is new, and only @a size bytes of its room were needed. Moves them
+ * to room of a fitting size, still uncommitted. */
+void rdg_tx_shrink(rdg_engine_t *engine, rdg_tx_stream_t *tx, size_t size);
 
 /* A segment for memory that is not ours. It is not in a stream yet. */
 rdg_segment_t *rdg_segment_borrow(rdg_engine_t *engine, rdg_segment_kind_t kind,

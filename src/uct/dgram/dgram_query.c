@@ -25,7 +25,7 @@ static void uct_dgram_query_atomics(uct_iface_attr_t *attr)
 static void uct_dgram_query_sizes(uct_iface_attr_t *attr)
 {
     attr->cap.am.max_short       = RDG_MAX_COPY;
-    attr->cap.am.max_bcopy       = RDG_MAX_COPY;
+    attr->cap.am.max_bcopy       = RDG_MAX_AM;
     attr->cap.am.max_zcopy       = RDG_MAX_AM;
     attr->cap.am.max_hdr         = UCT_DGRAM_MAX_AM_HEADER;
     attr->cap.am.max_iov         = RDG_MAX_IOV;

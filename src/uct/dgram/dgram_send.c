@@ -139,7 +139,7 @@ static ssize_t uct_dgram_ep_am_bcopy(uct_ep_h tl_ep, uint8_t id,
 
     status = uct_dgram_send_begin(ep);
     if (ucs_likely(status == UCS_OK)) {
-        status = rdg_am_prepare(&ep->rdg, RDG_MAX_COPY, &data);
+        status = rdg_am_prepare(&ep->rdg, RDG_MAX_AM, &data);
     }
 
     if (ucs_likely(status == UCS_OK)) {
