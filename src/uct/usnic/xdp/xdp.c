@@ -114,6 +114,17 @@ uct_usnic_xdp_receive(uct_usnic_bypass_t *bypass, rdg_time_t now)
     return count;
 }
 
+static ucs_status_t uct_usnic_xdp_arm(uct_usnic_bypass_t *bypass)
+{
+    uct_usnic_xdp_t *xdp = uct_usnic_xdp(bypass);
+    unsigned i;
+
+    for (i = 0; i < xdp->num_sockets; ++i) {
+        uct_usnic_xdp_socket_recycle(&xdp->sockets[i]);
+    }
+    return UCS_OK;
+}
+
 static void uct_usnic_xdp_destroy(uct_usnic_bypass_t *bypass)
 {
     uct_usnic_xdp_t *xdp = uct_usnic_xdp(bypass);
@@ -134,6 +145,7 @@ static const uct_usnic_ring_ops_t uct_usnic_xdp_ops = {
         .post    = uct_usnic_xdp_post,
         .kick    = uct_usnic_xdp_kick,
         .receive = uct_usnic_xdp_receive,
+        .arm     = uct_usnic_xdp_arm,
         .destroy = uct_usnic_xdp_destroy,
 };
 

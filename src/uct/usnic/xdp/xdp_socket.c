@@ -224,6 +224,27 @@ ucs_status_t uct_usnic_xdp_socket_kick(uct_usnic_xdp_socket_t *sock)
     return (unsent > 0) ? UCS_INPROGRESS : UCS_OK;
 }
 
+void uct_usnic_xdp_socket_recycle(uct_usnic_xdp_socket_t *sock)
+{
+    uint64_t address;
+    uint32_t index;
+
+    if (sock->num_held == 0) {
+        return;
+    }
+
+    for (index = sock->rx.cached_cons - sock->num_held;
+         index != sock->rx.cached_cons; ++index) {
+        address = xsk_ring_cons__rx_desc(&sock->rx, index)->addr;
+        uct_usnic_xdp_socket_refill(sock,
+                                    address - (address % UCT_USNIC_XDP_CHUNK));
+    }
+
+    xsk_ring_cons__release(&sock->rx, sock->num_held);
+    xsk_ring_prod__submit(&sock->fill, sock->num_held);
+    sock->num_held = 0;
+}
+
 unsigned uct_usnic_xdp_socket_receive(uct_usnic_xdp_socket_t *sock,
                                       uct_usnic_xdp_input_t input, void *arg)
 {
@@ -231,23 +252,19 @@ unsigned uct_usnic_xdp_socket_receive(uct_usnic_xdp_socket_t *sock,
     uint32_t index = 0;
     unsigned count, i;
 
+    uct_usnic_xdp_socket_recycle(sock);
     count = xsk_ring_cons__peek(&sock->rx, UCT_USNIC_XDP_RX_BATCH, &index);
-    if (count == 0) {
-        /* The driver ran out of buffers, and looks for more only if told. */
-        if (sock->zero_copy && xsk_ring_prod__needs_wakeup(&sock->fill)) {
-            uct_usnic_xdp_socket_wake(sock, SYS_recvfrom);
-        }
-        return 0;
-    }
-
     for (i = 0; i < count; ++i) {
         desc = xsk_ring_cons__rx_desc(&sock->rx, index + i);
         input(arg, sock->buffers + desc->addr, desc->len);
-        uct_usnic_xdp_socket_refill(
-                sock, desc->addr - (desc->addr % UCT_USNIC_XDP_CHUNK));
     }
 
-    xsk_ring_cons__release(&sock->rx, count);
-    xsk_ring_prod__submit(&sock->fill, count);
+    /* The driver ran out of buffers, and looks for more only if told. */
+    if ((count == 0) && sock->zero_copy &&
+        xsk_ring_prod__needs_wakeup(&sock->fill)) {
+        uct_usnic_xdp_socket_wake(sock, SYS_recvfrom);
+    }
+
+    sock->num_held = count;
     return count;
 }

@@ -23,6 +23,7 @@ typedef struct {
     uint8_t *buffers; /* Those for sending come first */
     int fd;
     unsigned num_posted; /* In the send ring, but not shown to the kernel yet */
+    unsigned num_held;   /* Received, but not given back yet */
     unsigned num_free;
     uint32_t free[UCT_USNIC_XDP_TX_FRAMES]; /* A stack, which keeps few warm */
     unsigned queue;
@@ -58,7 +59,11 @@ void uct_usnic_xdp_socket_post(uct_usnic_xdp_socket_t *sock, unsigned length);
  * UCS_ERR_UNREACHABLE if the device is down or gone. */
 ucs_status_t uct_usnic_xdp_socket_kick(uct_usnic_xdp_socket_t *sock);
 
-/* Returns how many frames it passed to @a input, which may send. */
+/* Gives back the last frames received. The fd stays readable until then. */
+void uct_usnic_xdp_socket_recycle(uct_usnic_xdp_socket_t *sock);
+
+/* Returns how many frames it passed to @a input, which may send. The next call
+ * recycles them, so that no answer waits for that. */
 unsigned uct_usnic_xdp_socket_receive(uct_usnic_xdp_socket_t *sock,
                                       uct_usnic_xdp_input_t input, void *arg);
 

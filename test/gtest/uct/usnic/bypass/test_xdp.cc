@@ -168,6 +168,7 @@ TEST_P(xdp, a_frame_makes_a_descriptor_readable)
     ASSERT_EQ(1, poll(fds.data(), fds.size(), 10000));
     m_rank->progress();
     EXPECT_EQ(1u, m_rank->bypass()->counters.ring_rx[UCSX_FRAME_OK]);
+    ASSERT_EQ(UCS_OK, m_rank->backend->ops->arm(m_rank->backend));
     EXPECT_EQ(0, poll(fds.data(), fds.size(), 0));
 }
 
