@@ -76,6 +76,22 @@ static unsigned uct_usnic_addr_add_links(const uct_usnic_device_t *device,
     return count;
 }
 
+/* Whether UCP would choose @a other, which is not doubtful, before @a device */
+static bool uct_usnic_addr_outranks(const uct_usnic_device_t *other,
+                                    const uct_usnic_device_t *device)
+{
+    if (device->doubtful) {
+        return true;
+    }
+
+    if ((other->latency == device->latency) &&
+        (other->priority != device->priority)) {
+        return other->priority > device->priority;
+    }
+
+    return other < device;
+}
+
 static void
 uct_usnic_addr_describe(const uct_usnic_device_t *device, uct_usnic_end_t *end)
 {
@@ -105,6 +121,10 @@ uct_usnic_addr_describe(const uct_usnic_device_t *device, uct_usnic_end_t *end)
 
         if (device->doubtful) {
             end->flags |= UCT_USNIC_ADDR_FLAG_SPARE;
+        }
+
+        if (uct_usnic_addr_outranks(other, device)) {
+            end->flags |= UCT_USNIC_ADDR_FLAG_NOT_FIRST;
         }
 
         if (ucsx_netif_speed(other->netif) >= ucsx_netif_speed(device->netif)) {
@@ -276,6 +296,11 @@ static const char *uct_usnic_addr_route(const uct_usnic_pair_t *pair,
     const char *objection;
 
     if (pair->local.host_id == pair->remote.host_id) {
+        if (select && ((pair->local.flags | pair->remote.flags) &
+                       UCT_USNIC_ADDR_FLAG_NOT_FIRST)) {
+            return "another device serves peers on this host";
+        }
+
         *route = (ucsx_route_t){.type = UCSX_ROUTE_LOCAL};
         return ((family == UCT_USNIC_IPV6) && !ucsx_ip_equal(src, dst) &&
                 (ucsx_ip_is_link_local(src) || ucsx_ip_is_link_local(dst))) ?

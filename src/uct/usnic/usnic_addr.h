@@ -22,7 +22,10 @@ enum {
     /* The device is doubtful, and its process has opened a better one */
     UCT_USNIC_ADDR_FLAG_SPARE = UCS_BIT(2),
     /* The device's own link leads to no other host */
-    UCT_USNIC_ADDR_FLAG_CLOSED = UCS_BIT(3)
+    UCT_USNIC_ADDR_FLAG_CLOSED = UCS_BIT(3),
+    /* Its process serves its own host through another device. UCP polls every
+     * iface that has a lane, so a second one would slow all other messages. */
+    UCT_USNIC_ADDR_FLAG_NOT_FIRST = UCS_BIT(4)
 };
 
 

@@ -233,6 +233,15 @@ case_containers_with_one_name_and_no_rights() {
         setpriv --bounding-set=-all --inh-caps=-all
 }
 
+# UCP polls every device that has a lane, even a lane to the process itself.
+case_loopback_gets_no_lane_beside_a_real_device() {
+    local lanes
+    two_hosts
+    address_both eth0 10.77.0.
+    lanes=$(on a UCX_TLS=usnic_ud ucx_fabrics_run ucx_info -e -u t | grep 'lane\[')
+    [[ $lanes == *usnic_ud/eth0* && $lanes != *usnic_ud/lo* ]] || fail "the lanes are: $lanes"
+}
+
 two_links() {
     two_hosts
     hosts_link a eth1 b eth1

@@ -229,6 +229,16 @@ TEST_F(devices, one_host_reaches_itself_without_a_network)
     EXPECT_EQ(names(), pairs(first, open("b")));
 }
 
+TEST_F(devices, one_pair_serves_processes_on_one_host)
+{
+    routed();
+    link("fabric", "a", "10.9.0.1/24", "b", "10.9.0.2/24");
+    const uct_usnic_device_list_t *all = open("a");
+
+    EXPECT_EQ(names({"fabric-fabric"}), pairs(all, open("a")));
+    EXPECT_EQ(names({"fabric-lo"}), pairs(all, open("a", "", "", "lo")));
+}
+
 TEST_F(devices, malformed_addresses_are_refused)
 {
     const uct_usnic_device_t *device = &open("a")->devices[0];
