@@ -32,6 +32,7 @@ typedef struct {
     int fd;          /* Or -1 */
     unsigned streak; /* Polls in a row that found small datagrams */
     rdg_time_t last_active;
+    bool one_source; /* All that it holds is from the connected peer */
 } uct_usnic_udp_socket_t;
 
 
@@ -48,7 +49,7 @@ typedef struct {
 typedef struct {
     uct_dgram_backend_t super;
     uct_usnic_udp_socket_t sockets[UCT_USNIC_UDP_NUM_SOCKETS];
-    rdg_time_t last_sweep; /* Of the quiet sockets */
+    rdg_time_t next_sweep; /* Of the quiet sockets */
     bool gso;
     uint16_t port;
     ucsx_sockaddr_t connected; /* That socket's peer */

@@ -9,10 +9,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* A socket with no datagram for this long is quiet, and while another is
- * active, it is polled only at this interval. */
-#define UCT_USNIC_UDP_QUIET          (10 * RDG_MSEC)
-#define UCT_USNIC_UDP_SWEEP_INTERVAL (4 * RDG_USEC)
+/* A socket with no datagram for this long is quiet. It is polled only at an
+ * interval, which is longer while it would hold up an active one. */
+#define UCT_USNIC_UDP_QUIET      (10 * RDG_MSEC)
+#define UCT_USNIC_UDP_IDLE_SWEEP (2 * RDG_USEC)
+#define UCT_USNIC_UDP_BUSY_SWEEP (16 * RDG_USEC)
 
 /* Larger datagrams are read one at a time, each into the same cached buffer. */
 #define UCT_USNIC_UDP_SMALL (16 * UCS_KBYTE)
@@ -91,6 +92,7 @@ uct_usnic_udp_failed(uct_usnic_udp_t *udp, uct_usnic_udp_socket_t *socket)
 {
     socket->streak = 0;
     if (ucs_likely(errno == EAGAIN)) {
+        socket->one_source = (socket == &udp->sockets[UCT_USNIC_UDP_CONNECTED]);
         return false;
     }
 
@@ -148,9 +150,16 @@ uct_usnic_udp_poll(uct_usnic_udp_t *udp, uct_usnic_udp_socket_t *socket)
         return uct_usnic_udp_poll_many(udp, socket);
     }
 
-    memset(&source, 0, sizeof(source));
+    /* To ask for the source would add 100 ns. */
+    if (socket->one_source) {
+        source = udp->connected;
+    } else {
+        memset(&source, 0, sizeof(source));
+    }
+
     length = syscall(SYS_recvfrom, socket->fd, udp->rx_buffer,
-                     UCT_USNIC_UDP_MAX_DATAGRAM, 0, &source, &size);
+                     UCT_USNIC_UDP_MAX_DATAGRAM, 0,
+                     socket->one_source ? NULL : &source, &size);
     if (length < 0) {
         return uct_usnic_udp_failed(udp, socket);
     }
@@ -166,8 +175,8 @@ unsigned uct_usnic_udp_receive(uct_dgram_backend_t *backend, rdg_time_t now,
                                bool thorough)
 {
     uct_usnic_udp_t *udp = ucs_derived_of(backend, uct_usnic_udp_t);
-    const bool sweep     = thorough || udp->has_errors ||
-                       (now >= udp->last_sweep + UCT_USNIC_UDP_SWEEP_INTERVAL);
+    const bool sweep = thorough || udp->has_errors || (now >= udp->next_sweep);
+    bool active      = false;
     unsigned i, found, count = 0;
     uct_usnic_udp_socket_t *socket;
 
@@ -178,10 +187,15 @@ unsigned uct_usnic_udp_receive(uct_dgram_backend_t *backend, rdg_time_t now,
             found               = uct_usnic_udp_poll(udp, socket);
             socket->last_active = (found > 0) ? now : socket->last_active;
             count += found;
+            active = active ||
+                     (now < socket->last_active + UCT_USNIC_UDP_QUIET);
         }
     }
 
-    udp->last_sweep = sweep ? now : udp->last_sweep;
+    if (sweep) {
+        udp->next_sweep = now + (active ? UCT_USNIC_UDP_BUSY_SWEEP :
+                                          UCT_USNIC_UDP_IDLE_SWEEP);
+    }
     if (ucs_unlikely(backend->unfinished)) {
         uct_usnic_udp_finish(udp, sweep && (count == 0));
     }

@@ -54,7 +54,8 @@ uct_usnic_udp_vote(uct_usnic_udp_t *udp, const rdg_peer_t *peer)
         udp->votes = 0;
         if ((to->sa.sa_family == udp->connected.sa.sa_family) &&
             (connect(fd, &to->sa, ucsx_sockaddr_size(&to->sa)) == 0)) {
-            udp->connected = *to;
+            udp->connected                                   = *to;
+            udp->sockets[UCT_USNIC_UDP_CONNECTED].one_source = false;
             return UCT_USNIC_UDP_CONNECTED;
         }
     }
