@@ -32,6 +32,7 @@ typedef struct {
     int fd;          /* Or -1 */
     unsigned streak; /* Polls in a row that found small datagrams */
     rdg_time_t last_active;
+    bool has_sent;   /* Since it was last polled, so an answer is likely */
     bool one_source; /* All that it holds is from the connected peer */
 } uct_usnic_udp_socket_t;
 

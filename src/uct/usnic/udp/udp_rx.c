@@ -9,11 +9,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* A socket with no datagram for this long is quiet. It is polled only at an
- * interval, which is longer while it would hold up an active one. */
+/* A socket with no traffic for this long is quiet, and is polled only at an
+ * interval, so as not to hold up the busy sockets and ifaces of the worker. The
+ * interval is a small share of the time for which the whole iface was idle. */
 #define UCT_USNIC_UDP_QUIET      (10 * RDG_MSEC)
-#define UCT_USNIC_UDP_IDLE_SWEEP (2 * RDG_USEC)
 #define UCT_USNIC_UDP_BUSY_SWEEP (16 * RDG_USEC)
+#define UCT_USNIC_UDP_MAX_SWEEP  (64 * RDG_USEC)
+#define UCT_USNIC_UDP_IDLE_SHARE 2048
 
 /* Larger datagrams are read one at a time, each into the same cached buffer. */
 #define UCT_USNIC_UDP_SMALL (16 * UCS_KBYTE)
@@ -176,25 +178,32 @@ unsigned uct_usnic_udp_receive(uct_dgram_backend_t *backend, rdg_time_t now,
 {
     uct_usnic_udp_t *udp = ucs_derived_of(backend, uct_usnic_udp_t);
     const bool sweep = thorough || udp->has_errors || (now >= udp->next_sweep);
-    bool active      = false;
+    rdg_time_t last_active = 0;
     unsigned i, found, count = 0;
     uct_usnic_udp_socket_t *socket;
 
     for (i = 0; i < UCT_USNIC_UDP_NUM_SOCKETS; ++i) {
         socket = &udp->sockets[i];
+        if (socket->has_sent) {
+            socket->has_sent    = false;
+            socket->last_active = now;
+        }
         if ((socket->fd >= 0) &&
             (sweep || (now < socket->last_active + UCT_USNIC_UDP_QUIET))) {
             found               = uct_usnic_udp_poll(udp, socket);
             socket->last_active = (found > 0) ? now : socket->last_active;
             count += found;
-            active = active ||
-                     (now < socket->last_active + UCT_USNIC_UDP_QUIET);
+            last_active = ucs_max(last_active, socket->last_active);
         }
     }
 
     if (sweep) {
-        udp->next_sweep = now + (active ? UCT_USNIC_UDP_BUSY_SWEEP :
-                                          UCT_USNIC_UDP_IDLE_SWEEP);
+        udp->next_sweep = now +
+                          ((now < last_active + UCT_USNIC_UDP_QUIET) ?
+                                   UCT_USNIC_UDP_BUSY_SWEEP :
+                                   ucs_min((now - last_active) /
+                                                   UCT_USNIC_UDP_IDLE_SHARE,
+                                           UCT_USNIC_UDP_MAX_SWEEP));
     }
     if (ucs_unlikely(backend->unfinished)) {
         uct_usnic_udp_finish(udp, sweep && (count == 0));

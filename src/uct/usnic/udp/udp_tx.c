@@ -270,7 +270,8 @@ unsigned uct_usnic_udp_send(uct_dgram_backend_t *backend, rdg_peer_t *peer,
         udp->failed_errno = 0;
     }
 
-    socket = uct_usnic_udp_route(udp, peer);
+    socket                        = uct_usnic_udp_route(udp, peer);
+    udp->sockets[socket].has_sent = true;
     if ((burst->length >= UCT_USNIC_UDP_EAGER_BYTES) && udp->gso &&
         (udp->tx_count == 0) &&
         (burst->length >= burst->iovcnt * UCT_USNIC_UDP_LONG_PIECE) &&
