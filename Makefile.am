@@ -3,7 +3,7 @@
 ACLOCAL_AMFLAGS = -I config/m4
 
 AM_CPPFLAGS = -I$(top_srcdir)/src -include ucx_fabrics_config.h \
-              $(UCX_CPPFLAGS) $(LIBNL_CFLAGS)
+              $(UCX_CPPFLAGS) -include uct/compat/compat_ucs.h $(LIBNL_CFLAGS)
 AM_CFLAGS   = -std=gnu11 -fvisibility=hidden -fno-strict-aliasing \
               -Wall -Wextra -Wno-unused-parameter -Wmissing-prototypes \
               -Wstrict-prototypes $(WERROR)
@@ -13,8 +13,9 @@ AM_LDFLAGS  = $(UCX_LDFLAGS)
 moduledir = $(pkglibdir)/$(UCX_VERSION)
 
 # UCX keeps a component on its lists for ever, so a module is never unloaded.
+# Lazy binding lets it live to say that it was preloaded into the wrong UCX.
 MODULE_LINK = $(AM_LDFLAGS) -module -version-info 0:0:0 \
-              -Wl,-z,nodelete -Wl,-z,defs
+              -Wl,-z,nodelete -Wl,-z,defs -Wl,-z,lazy
 
 bin_PROGRAMS       =
 bin_SCRIPTS        =
@@ -26,10 +27,20 @@ noinst_HEADERS     =
 noinst_LTLIBRARIES =
 TESTS              =
 CLEANFILES         =
-EXTRA_DIST         = autogen.sh LICENSE README.md contrib docs
-EXTRA_DIST        += test/hosts test/verbs test/vic
-EXTRA_DIST        += .clang-format .clang-tidy test/gtest/.clang-tidy test/lib.sh \
-                     test/conformance test/fuzz test/lint test/unit
+EXTRA_DIST         = autogen.sh LICENSE README.md .clang-format .clang-tidy \
+                     contrib docs test/gtest/.clang-tidy test/lib.sh
+
+# Whatever a suite needs lies in its directory, or among the tests' headers.
+dist-hook:
+	chmod -R u+w $(distdir)
+	cp -R $(srcdir)/test/gtest/common/*.h $(distdir)/test/gtest/common
+	for suite in $(srcdir)/test/*/run.sh; do \
+	    cp -R "$${suite%/*}" $(distdir)/test || exit; \
+	done
+	chmod -R u+w $(distdir)
+	find $(distdir) -name __pycache__ -prune -exec rm -r {} +
+
+AM_DISTCHECK_CONFIGURE_FLAGS = --with-ucx=$(UCX_PREFIX) --with-ucx-src=$(UCX_SRC)
 
 include src/ucs_ext/net/Makefile.inc
 include src/ucs_ext/rdg/Makefile.inc
@@ -44,6 +55,12 @@ include src/loader/Makefile.inc
 include src/tools/Makefile.inc
 include test/gtest/Makefile.inc
 include test/vic_model/Makefile.inc
+
+include contrib/package/Makefile.inc
+
+uninstall-hook:
+	-rmdir $(DESTDIR)$(moduledir) $(DESTDIR)$(pkglibdir) \
+	    $(DESTDIR)$(modulefiledir) 2>/dev/null
 
 distclean-local:
 	rm -rf ucx-include

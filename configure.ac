@@ -20,8 +20,7 @@ AC_ARG_ENABLE([werror],
 AS_IF([test "x$enable_werror" = xyes], [AC_SUBST([WERROR], [-Werror])])
 
 FABRICS_CHECK_UCX
-
-PKG_CHECK_MODULES([LIBNL], [libnl-3.0 libnl-route-3.0])
+FABRICS_CHECK_LIBNL
 
 dnl Only their headers are used here; the libraries are loaded when asked for.
 AC_ARG_WITH([xdp],
@@ -52,3 +51,20 @@ AM_CONDITIONAL([HOST_X86_64], [test "$host_cpu" = x86_64])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
+
+# fabrics_part HAVE WITH PACKAGES
+fabrics_part() {
+    AS_IF([test "$[]1" = yes], [echo yes],
+          [test "$[]2" = no], [echo "no: turned off"],
+          [test -z "$PKG_CONFIG"], [echo "no: needs pkg-config, $[]3"],
+          [echo "no: needs $[]3"])
+}
+
+AC_MSG_NOTICE([$PACKAGE_STRING for UCX $UCX_VERSION in $UCX_PREFIX
+  usnic_ud on UDP sockets  yes
+  usnic_ud on a Cisco VIC  yes
+  usnic_ud on AF_XDP       $(fabrics_part $have_xdp "$with_xdp" "libxdp-dev 1.2, libbpf-dev 1.0")
+  ib_ud                    $(fabrics_part $have_verbs "$with_verbs" "libibverbs-dev 35, librdmacm-dev")
+  sockcm                   yes
+  unit tests               $(fabrics_part $have_gtest "" "libgtest-dev")
+  installs into            $prefix])

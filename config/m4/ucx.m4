@@ -1,3 +1,13 @@
+dnl FABRICS_PREFIX_LDFLAGS(VARIABLE, PREFIX, LIBRARY)
+dnl Sets VARIABLE to find LIBRARY in PREFIX, when linking and when running.
+AC_DEFUN([FABRICS_PREFIX_LDFLAGS], [
+fabrics_libdir=$2/lib
+for fabrics_dir in "$2"/lib64 "$2"/lib/$host_cpu-*; do
+    AS_IF([test -e "$fabrics_dir/lib$3.so"], [fabrics_libdir=$fabrics_dir])
+done
+$1="-L$fabrics_libdir -Wl,-rpath,$fabrics_libdir"
+])
+
 dnl FABRICS_CHECK_UCX
 dnl Finds the installed UCX and the source of the same release, and rebuilds the
 dnl headers that UCX's own configure would have made. Sets UCX_VERSION,
@@ -22,6 +32,13 @@ UCX_VERSION=`sed -n 's/^#define UCT_VERNO_STRING *"\(.*\)"/\1/p' "$ucx_version_h
 AS_IF([test -z "$UCX_VERSION"],
       [AC_MSG_ERROR([cannot read $ucx_version_h: install UCX's headers (libucx-dev)])])
 AC_MSG_RESULT([$UCX_VERSION])
+AS_VERSION_COMPARE([$UCX_VERSION], [1.13],
+      [AC_MSG_ERROR([UCX $UCX_VERSION is too old: 1.13 or later is needed])])
+AS_VERSION_COMPARE([$UCX_VERSION], [1.22.999], [], [],
+      [AC_MSG_WARN([UCX $UCX_VERSION is newer than any that src/uct/compat knows])])
+AS_VERSION_COMPARE([$UCX_VERSION], [1.22], [ucx_has_plugins=no],
+      [ucx_has_plugins=yes], [ucx_has_plugins=yes])
+AM_CONDITIONAL([UCX_HAS_PLUGINS], [test "$ucx_has_plugins" = yes])
 
 AC_MSG_CHECKING([for the source of UCX $UCX_VERSION])
 ucx_src_hint="run contrib/setup.sh, or unpack the source of UCX $UCX_VERSION and pass --with-ucx-src=DIR"
@@ -38,17 +55,24 @@ AC_MSG_RESULT([$UCX_SRC])
 dnl Build options change the layout of UCX's structures, so config.h has to be
 dnl that of the installed library. The version headers are copied, or else the
 dnl compiler would quietly take those of whichever UCX the system has.
+dnl A file that is the same keeps its date, or all would be compiled again.
 AC_CONFIG_COMMANDS([ucx-include], [
-    mkdir -p ucx-include/uct/api ucx-include/ucp/api &&
-    cp "$UCX_PREFIX/include/uct/api/version.h" ucx-include/uct/api/ &&
-    cp "$UCX_PREFIX/include/ucp/api/ucp_version.h" ucx-include/ucp/api/ &&
+    mkdir -p ucx-include/uct/api ucx-include/ucp/api
     "$UCX_INFO" -b | grep '^#define' |
-        grep -v -E '^#define (PACKAGE|VERSION|restrict)' >ucx-include/config.h ||
+        grep -v -E '^#define (PACKAGE|VERSION|restrict)' >ucx-include/config.new ||
     AC_MSG_ERROR([cannot get the build options of UCX from $UCX_INFO -b])
+    cmp -s ucx-include/config.new ucx-include/config.h ||
+        cp ucx-include/config.new ucx-include/config.h
+    rm ucx-include/config.new
+    for ucx_header in uct/api/version.h ucp/api/ucp_version.h; do
+        cmp -s "$UCX_PREFIX/include/$ucx_header" ucx-include/$ucx_header ||
+            cp "$UCX_PREFIX/include/$ucx_header" ucx-include/$ucx_header ||
+            AC_MSG_ERROR([cannot copy $UCX_PREFIX/include/$ucx_header])
+    done
 ], [UCX_PREFIX='$UCX_PREFIX' UCX_INFO='$UCX_INFO'])
 
 UCX_CPPFLAGS='-D_GNU_SOURCE -isystem $(abs_top_builddir)/ucx-include -isystem $(UCX_SRC)/src -include config.h'
-AS_IF([test "$UCX_PREFIX" != /usr], [UCX_LDFLAGS="-L$UCX_PREFIX/lib"])
+AS_IF([test "$UCX_PREFIX" != /usr], [FABRICS_PREFIX_LDFLAGS([UCX_LDFLAGS], [$UCX_PREFIX], [uct])])
 
 AC_SUBST([UCX_VERSION])
 AC_SUBST([UCX_PREFIX])

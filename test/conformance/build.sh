@@ -32,6 +32,8 @@ mkdir "$stage"
 cp -R "$ucx_src"/test/gtest/{common,uct,ucp} "$tree/ucx-include" "$stage"
 (cd "$stage" && sed -i -f "$here/names.sed" uct/{uct_test.h,uct_test.cc,test_md.cc} \
     ucp/{ucp_test.h,test_ucp_sockaddr.cc})
+# A UCX that was built for GPUs does not bring their headers.
+sed -i -E '/^#define HAVE_(CUDA|ROCM|ZE)\b/d' "$stage/ucx-include/config.h"
 cat >"$stage/settings.mk" <<END
 UCX_SRC    = $ucx_src
 UCX_LIBDIR = $(dirname "$libuct")

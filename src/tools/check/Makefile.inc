@@ -12,9 +12,9 @@ src_tools_check_libcheck_la_SOURCES = \
 bin_PROGRAMS                        += src/tools/ucx_fabrics_check
 dist_man_MANS                       += src/tools/ucx_fabrics_check.1
 src_tools_ucx_fabrics_check_CPPFLAGS = $(TOOLS_CPPFLAGS)
-src_tools_ucx_fabrics_check_LDADD    = src/tools/check/libcheck.la -luct -ldl
+src_tools_ucx_fabrics_check_LDADD    = src/tools/check/libcheck.la \
+                                       src/uct/compat/librunning.la -luct
 src_tools_ucx_fabrics_check_SOURCES  = \
-    src/loader/running_ucx.c \
     src/tools/check/check.h \
     src/tools/check/host.c \
     src/tools/check/host.h \

@@ -6,7 +6,7 @@
 #include "check.h"
 
 #include <loader/loader.h>
-#include <loader/running_ucx.h>
+#include <uct/compat/running_ucx.h>
 
 #include <dlfcn.h>
 #include <err.h>

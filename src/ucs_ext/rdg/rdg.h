@@ -127,6 +127,9 @@ typedef struct {
     const rdg_callbacks_t *callbacks;
     void *arg;
     rdg_regions_t *regions;
+    /* If a region may be unmapped before it is removed: a copy that survives
+     * that. Otherwise NULL. */
+    rdg_copy_t guarded_copy;
     uint64_t token; /* Random; whoever knows it may connect */
     uint64_t seed;  /* Random; the source of connection ids */
     rdg_time_t timeout;

@@ -63,13 +63,13 @@ ucs_status_t rdg_regions_add(rdg_regions_t *regions, rdg_region_t *region)
     return status;
 }
 
-bool rdg_loan_copy(rdg_loan_t *loan)
+bool rdg_loan_copy(rdg_loan_t *loan, rdg_copy_t copy_bytes)
 {
     uint8_t *copy = rdg_pool_get_exact(NULL, loan->length);
 
     if (copy != NULL) {
-        memcpy(copy + loan->done, loan->data + loan->done,
-               loan->length - loan->done);
+        copy_bytes(copy + loan->done, loan->data + loan->done,
+                   loan->length - loan->done);
     }
 
     loan->copy = copy;
@@ -85,7 +85,7 @@ static void rdg_regions_recall(rdg_regions_t *regions, rdg_region_t *region)
     ucs_list_for_each(borrower, &regions->borrowers, link) {
         ucs_list_for_each_safe(loan, next, &borrower->loans, link) {
             if (loan->region == region) {
-                rdg_loan_copy(loan);
+                rdg_loan_copy(loan, memcpy);
                 rdg_loan_end(loan);
             }
         }

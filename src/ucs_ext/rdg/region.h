@@ -29,6 +29,8 @@ enum {
 
 typedef struct rdg_regions rdg_regions_t;
 
+typedef void *(*rdg_copy_t)(void *to, const void *from, size_t length);
+
 
 typedef struct {
     uint64_t key;
@@ -90,7 +92,7 @@ void rdg_loan_begin(rdg_loan_t *loan, rdg_region_t *region,
 void rdg_loan_end(rdg_loan_t *loan);
 
 /* Moves the bytes that are still needed to a copy, and tells if that worked. */
-bool rdg_loan_copy(rdg_loan_t *loan);
+bool rdg_loan_copy(rdg_loan_t *loan, rdg_copy_t copy_bytes);
 
 END_C_DECLS
 

@@ -9,6 +9,8 @@
 
 #include "compat_md.h"
 
+#include <ucs_ext/net/reason.h>
+
 BEGIN_C_DECLS
 
 #include <uct/base/uct_iface.h>
@@ -18,15 +20,43 @@ BEGIN_C_DECLS
 #include <stdbool.h>
 
 /* Capability flags that every transport between hosts must add */
+#if UCT_COMPAT_SINCE(18)
+#define UCT_COMPAT_IFACE_FLAGS UCT_IFACE_FLAG_INTER_NODE
+#else
 #define UCT_COMPAT_IFACE_FLAGS 0
+#endif
 
 /* The parameter list of ep_invalidate, which names tl_ep */
+#if UCT_COMPAT_SINCE(21)
+#define UCT_COMPAT_EP_INVALIDATE_ARGS \
+    uct_ep_h tl_ep, const uct_ep_invalidate_params_t *params
+#else
 #define UCT_COMPAT_EP_INVALIDATE_ARGS uct_ep_h tl_ep, unsigned flags
+#endif
 
-/* The internal operations that only some versions have */
-#define UCT_COMPAT_IFACE_INTERNAL_OPS \
-    .ep_query = UCT_COMPAT_UNSUPPORTED(uct_ep_query_func_t)
 
+/* What newer versions ask about a peer. Neither is given a NULL address. */
+typedef struct {
+    bool (*reaches)(uct_iface_h iface, const uct_iface_addr_t *addr,
+                    ucsx_reason_t *reason);
+    bool (*is_connected)(uct_ep_h ep, const uct_iface_addr_t *addr);
+} uct_compat_peer_ops_t;
+
+
+/* An iface keeps this for as long as it lives. */
+typedef struct {
+    uct_iface_internal_ops_t super;
+    uct_compat_peer_ops_t peer;
+} uct_compat_internal_ops_t;
+
+
+/* Makes every operation in a table of them say UCS_ERR_UNSUPPORTED. */
+void uct_compat_ops_fill_unsupported(void *table, size_t size);
+
+/* Sets the operations that only some versions have, and leaves the rest
+ * unsupported. With no @a peer, nothing is reachable. */
+void uct_compat_internal_ops_init(uct_compat_internal_ops_t *ops,
+                                  const uct_compat_peer_ops_t *peer);
 
 /* UCS_ASYNC_BLOCK if that needs no waiting, for the two thread modes */
 static inline bool uct_compat_async_trylock(ucs_async_context_t *async)

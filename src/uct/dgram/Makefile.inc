@@ -1,5 +1,6 @@
 noinst_LTLIBRARIES                += src/uct/dgram/libdgram.la
-src_uct_dgram_libdgram_la_LIBADD   = src/ucs_ext/rdg/librdg.la -luct -lucs -lm -ldl
+src_uct_dgram_libdgram_la_LIBADD   = src/ucs_ext/rdg/librdg.la \
+                                     src/uct/compat/libcompat.la -luct -lucs -lm -ldl
 src_uct_dgram_libdgram_la_SOURCES = \
     src/uct/dgram/backend.h \
     src/uct/dgram/dgram_async.c \

@@ -16,6 +16,7 @@ static UCS_CLASS_INIT_FUNC(uct_dgram_ep_t, uct_dgram_iface_t *iface,
     UCS_CLASS_CALL_SUPER_INIT(uct_base_ep_t, &iface->super);
 
     ucs_queue_head_init(&self->pending);
+    self->token   = dest->token;
     self->ready   = false;
     self->refused = false;
 
@@ -95,6 +96,18 @@ static UCS_CLASS_DEFINE_NEW_FUNC(uct_dgram_ep_t, uct_ep_t, uct_dgram_iface_t *,
     }
 
     return UCS_CLASS_NEW_FUNC_NAME(uct_dgram_ep_t)(iface, &dest, ep_p);
+}
+
+bool uct_dgram_ep_is_connected(uct_ep_h tl_ep, const uct_iface_addr_t *addr)
+{
+    const uct_dgram_ep_t *ep = ucs_derived_of(tl_ep, uct_dgram_ep_t);
+    uct_dgram_iface_t *iface = uct_dgram_ep_iface(ep);
+    uct_dgram_dest_t dest;
+    ucsx_reason_t reason;
+
+    return (iface->transport->resolve(iface, addr, false, &dest, &reason) ==
+            UCS_OK) &&
+           (dest.token == ep->token);
 }
 
 void uct_dgram_ep_resume(void *arg, rdg_ep_t *rdg_ep)

@@ -18,8 +18,9 @@ typedef struct {
     rdg_ep_t rdg;
     ucs_queue_head_t pending;
     ucs_list_link_t ready_link;
-    bool ready;   /* In the iface's list */
-    bool refused; /* By the engine, which will resume it */
+    uint64_t token; /* Of the peer's iface */
+    bool ready;     /* In the iface's list */
+    bool refused;   /* By the engine, which will resume it */
 } uct_dgram_ep_t;
 
 
@@ -27,6 +28,8 @@ typedef struct {
 ucs_status_t uct_dgram_ep_create(const uct_ep_params_t *params, uct_ep_h *ep_p);
 
 void uct_dgram_ep_destroy(uct_ep_h tl_ep);
+
+bool uct_dgram_ep_is_connected(uct_ep_h tl_ep, const uct_iface_addr_t *addr);
 
 ucs_status_t uct_dgram_ep_pending_add(uct_ep_h tl_ep, uct_pending_req_t *req,
                                       unsigned flags);

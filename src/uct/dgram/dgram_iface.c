@@ -250,15 +250,15 @@ static ucs_status_t uct_dgram_iface_fence(uct_iface_h tl_iface, unsigned flags)
     return UCS_OK;
 }
 
-static void uct_dgram_iface_vfs_refresh(uct_iface_h tl_iface)
+static void uct_dgram_iface_internal_ops_init(uct_compat_internal_ops_t *ops)
 {
-}
+    const uct_compat_peer_ops_t peer_ops = {uct_dgram_iface_reaches,
+                                            uct_dgram_ep_is_connected};
 
-static uct_iface_internal_ops_t uct_dgram_iface_internal_ops = {
-        .iface_estimate_perf = uct_dgram_iface_estimate_perf,
-        .iface_vfs_refresh   = uct_dgram_iface_vfs_refresh,
-        .ep_invalidate       = uct_dgram_ep_invalidate,
-        UCT_COMPAT_IFACE_INTERNAL_OPS};
+    uct_compat_internal_ops_init(ops, &peer_ops);
+    ops->super.iface_estimate_perf = uct_dgram_iface_estimate_perf;
+    ops->super.ep_invalidate       = uct_dgram_ep_invalidate;
+}
 
 static void uct_dgram_iface_ops_init(uct_iface_ops_t *ops,
                                      const uct_dgram_transport_t *transport)
@@ -345,6 +345,7 @@ uct_dgram_iface_configure(uct_dgram_iface_t *iface,
     engine->regions = ucs_derived_of(iface->super.md, uct_dgram_md_t)->regions;
     engine->token   = random[0];
     engine->seed    = random[1];
+    engine->guarded_copy  = UCT_COMPAT_GUARDED_COPY;
     engine->max_peers     = config->max_peers;
     engine->max_rx_memory = config->max_rx_memory;
     engine->max_cached    = UCT_DGRAM_MAX_CACHED;
@@ -370,8 +371,9 @@ UCS_CLASS_INIT_FUNC(uct_dgram_iface_t, const uct_dgram_transport_t *transport,
     }
 
     uct_dgram_iface_ops_init(&ops, transport);
+    uct_dgram_iface_internal_ops_init(&self->internal_ops);
     UCS_CLASS_CALL_SUPER_INIT(
-            uct_base_iface_t, &ops, &uct_dgram_iface_internal_ops, md, worker,
+            uct_base_iface_t, &ops, &self->internal_ops.super, md, worker,
             params,
             &config->super UCS_STATS_ARG(
                     UCT_IFACE_PARAM_VALUE(params, stats_root, STATS_ROOT, NULL))

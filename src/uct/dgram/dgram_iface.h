@@ -89,6 +89,7 @@ struct uct_dgram_iface {
     pid_t pid; /* A child of fork() must leave the parent's peers alone */
     uct_dgram_link_t link;
     uct_dgram_report_t report;
+    uct_compat_internal_ops_t internal_ops;
 };
 
 

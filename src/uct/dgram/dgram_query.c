@@ -103,22 +103,26 @@ ucs_status_t uct_dgram_iface_get_device_address(uct_iface_h tl_iface,
     return UCS_OK;
 }
 
+bool uct_dgram_iface_reaches(uct_iface_h tl_iface, const uct_iface_addr_t *addr,
+                             ucsx_reason_t *reason)
+{
+    uct_dgram_iface_t *iface = ucs_derived_of(tl_iface, uct_dgram_iface_t);
+    uct_dgram_dest_t dest;
+
+    if (iface->transport->resolve(iface, addr, false, &dest, reason) !=
+        UCS_OK) {
+        ucs_debug("%s: %s", iface->transport->name, reason->text);
+        return false;
+    }
+    return true;
+}
+
 int uct_dgram_iface_is_reachable(uct_iface_h tl_iface,
                                  const uct_device_addr_t *dev_addr,
                                  const uct_iface_addr_t *iface_addr)
 {
-    uct_dgram_iface_t *iface = ucs_derived_of(tl_iface, uct_dgram_iface_t);
-    uct_dgram_dest_t dest;
     ucsx_reason_t reason;
 
-    if (iface_addr == NULL) {
-        return 0;
-    }
-
-    if (iface->transport->resolve(iface, iface_addr, false, &dest, &reason) !=
-        UCS_OK) {
-        ucs_debug("%s: %s", iface->transport->name, reason.text);
-        return 0;
-    }
-    return 1;
+    return (iface_addr != NULL) &&
+           uct_dgram_iface_reaches(tl_iface, iface_addr, &reason);
 }

@@ -23,6 +23,9 @@ uct_dgram_iface_get_address(uct_iface_h tl_iface, uct_iface_addr_t *addr);
 ucs_status_t uct_dgram_iface_get_device_address(uct_iface_h tl_iface,
                                                 uct_device_addr_t *addr);
 
+bool uct_dgram_iface_reaches(uct_iface_h tl_iface, const uct_iface_addr_t *addr,
+                             ucsx_reason_t *reason);
+
 int uct_dgram_iface_is_reachable(uct_iface_h tl_iface,
                                  const uct_device_addr_t *dev_addr,
                                  const uct_iface_addr_t *iface_addr);

@@ -8,6 +8,7 @@
 
 #include <ucs/debug/memtrack_int.h>
 #include <ucs/sys/sock.h>
+#include <uct/compat/compat_component.h>
 #include <uct/dgram/dgram_offer.h>
 
 #include <errno.h>
@@ -49,7 +50,7 @@ uct_ibud_md_query(uct_md_h tl_md, uct_compat_md_attr_t *attr)
 {
     const uct_ibud_md_t *md = ucs_derived_of(tl_md, uct_ibud_md_t);
 
-    uct_dgram_md_query(attr, UCT_MD_FLAG_SOCKADDR,
+    uct_dgram_md_query(attr, UCT_COMPAT_MD_FLAG_SOCKADDR,
                        (md->rcache != NULL) ?
                                ucs_linear_func_make(300e-9, 0) :
                                ucs_linear_func_make(16e-6, 0.06e-9));
@@ -58,9 +59,9 @@ uct_ibud_md_query(uct_md_h tl_md, uct_compat_md_attr_t *attr)
 }
 
 /* Whether librdmacm would bind the address, or reach it, through our device */
-static int uct_ibud_md_is_accessible(uct_md_h tl_md,
-                                     const ucs_sock_addr_t *sockaddr,
-                                     uct_sockaddr_accessibility_t mode)
+static UCS_V_UNUSED int
+uct_ibud_md_is_accessible(uct_md_h tl_md, const ucs_sock_addr_t *sockaddr,
+                          uct_sockaddr_accessibility_t mode)
 {
     const uct_ibud_md_t *md = ucs_derived_of(tl_md, uct_ibud_md_t);
     ucsx_sockaddr_t any_port;
@@ -222,18 +223,7 @@ uct_component_t uct_ibud_component = {
         .tl_list = UCT_COMPONENT_TL_LIST_INITIALIZER(&uct_ibud_component),
         UCT_DGRAM_COMPONENT_OPS};
 
-/* Never undone, as the module is never unloaded. */
 UCS_STATIC_INIT
 {
-    const uct_component_t *other;
-
-    /* A second copy of the module leaves the first in charge. */
-    ucs_list_for_each(other, &uct_components_list, list) {
-        if (strcmp(other->name, uct_ibud_component.name) == 0) {
-            return;
-        }
-    }
-
-    uct_component_register(&uct_ibud_component);
-    uct_tl_register(&uct_ibud_component, &uct_ibud_tl);
+    uct_compat_register(&uct_ibud_component, &uct_ibud_tl);
 }

@@ -1,6 +1,7 @@
 module_LTLIBRARIES                     += src/uct/sockcm/libuct_sockcm.la
 src_uct_sockcm_libuct_sockcm_la_LDFLAGS = $(MODULE_LINK)
-src_uct_sockcm_libuct_sockcm_la_LIBADD  = src/ucs_ext/net/libnet.la -luct -lucs
+src_uct_sockcm_libuct_sockcm_la_LIBADD  = src/ucs_ext/net/libnet.la \
+                                          src/uct/compat/libcompat.la -luct -lucs
 src_uct_sockcm_libuct_sockcm_la_SOURCES = \
     src/uct/compat/compat_cm.h \
     src/uct/sockcm/sockcm_addr.c \

@@ -8,8 +8,6 @@
 #include "sockcm_listener.h"
 #include "sockcm_server.h"
 
-#include <uct/compat/compat_cm.h>
-
 #include <errno.h>
 #include <netinet/tcp.h>
 
@@ -215,14 +213,15 @@ static UCS_CLASS_INIT_FUNC(uct_sockcm_t, uct_component_h component,
     }
 
     uct_compat_cm_ops_init(&ops, &self->internal_ops);
-    ops.ep_connect              = uct_sockcm_client_connect;
-    ops.cm_ep_conn_notify       = uct_sockcm_client_notify;
-    ops.ep_disconnect           = uct_sockcm_ep_disconnect;
-    ops.ep_destroy              = uct_sockcm_ep_destroy;
-    self->internal_ops.ep_query = uct_sockcm_ep_query;
+    ops.ep_connect                    = uct_sockcm_client_connect;
+    ops.cm_ep_conn_notify             = uct_sockcm_client_notify;
+    ops.ep_disconnect                 = uct_sockcm_ep_disconnect;
+    ops.ep_destroy                    = uct_sockcm_ep_destroy;
+    self->internal_ops.super.ep_query = uct_sockcm_ep_query;
 
     UCS_CLASS_CALL_SUPER_INIT(uct_cm_t, &uct_sockcm_ops, &ops,
-                              &self->internal_ops, worker, component, config);
+                              &self->internal_ops.super, worker, component,
+                              config);
 
     self->poller  = NULL;
     self->devices = (uct_sockcm_devices_t){0};

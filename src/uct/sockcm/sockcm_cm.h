@@ -9,7 +9,7 @@
 #include "sockcm_poller.h"
 
 #include <ucs/async/async.h>
-#include <uct/base/uct_cm.h>
+#include <uct/compat/compat_cm.h>
 
 
 typedef struct uct_sockcm_config {
@@ -25,7 +25,7 @@ typedef struct uct_sockcm_config {
 /* The worker's async context guards a CM and all that belongs to it. */
 typedef struct uct_sockcm {
     uct_cm_t super;
-    uct_iface_internal_ops_t internal_ops;
+    uct_compat_internal_ops_t internal_ops;
     uct_sockcm_config_t config;
     uct_sockcm_poller_t *poller; /* NULL until needed: UCP opens every CM */
     uct_sockcm_devices_t devices;

@@ -6,6 +6,7 @@
 
 #include <ucs/debug/memtrack_int.h>
 #include <uct/compat/compat_cm.h>
+#include <uct/compat/compat_component.h>
 
 
 static UCS_V_UNUSED int
@@ -27,13 +28,12 @@ static ucs_status_t uct_sockcm_md_query(uct_md_h md, uct_compat_md_attr_t *attr)
 }
 
 static uct_md_ops_t uct_sockcm_md_ops = {
-        .close      = uct_sockcm_md_close,
-        .query      = uct_sockcm_md_query,
-        .mem_alloc  = UCT_COMPAT_UNSUPPORTED(uct_md_mem_alloc_func_t),
-        .mem_advise = UCT_COMPAT_UNSUPPORTED(uct_md_mem_advise_func_t),
-        .mem_reg    = UCT_COMPAT_UNSUPPORTED(uct_md_mem_reg_func_t),
-        .mem_dereg  = UCT_COMPAT_UNSUPPORTED(uct_md_mem_dereg_func_t),
-        .mkey_pack  = UCT_COMPAT_UNSUPPORTED(uct_md_mkey_pack_func_t),
+        .close     = uct_sockcm_md_close,
+        .query     = uct_sockcm_md_query,
+        .mem_alloc = UCT_COMPAT_UNSUPPORTED(uct_md_mem_alloc_func_t),
+        .mem_reg   = UCT_COMPAT_UNSUPPORTED(uct_md_mem_reg_func_t),
+        .mem_dereg = UCT_COMPAT_UNSUPPORTED(uct_md_mem_dereg_func_t),
+        .mkey_pack = UCT_COMPAT_UNSUPPORTED(uct_md_mkey_pack_func_t),
         UCT_COMPAT_MD_OPS,
         UCT_COMPAT_MD_SOCKADDR_OP(uct_sockcm_md_is_accessible)};
 
@@ -72,18 +72,8 @@ static uct_component_t uct_sockcm_component = {
         .tl_list   = UCT_COMPONENT_TL_LIST_INITIALIZER(&uct_sockcm_component),
         .flags     = UCT_COMPONENT_FLAG_CM};
 
-/* Never undone, as the module is never unloaded. */
 UCS_STATIC_INIT
 {
-    const uct_component_t *other;
-
-    /* A second copy of the module leaves the first in charge. */
-    ucs_list_for_each(other, &uct_components_list, list) {
-        if (strcmp(other->name, uct_sockcm_component.name) == 0) {
-            return;
-        }
-    }
-
     uct_sockcm_component.cm_open = UCS_CLASS_NEW_FUNC_NAME(uct_sockcm_t);
-    uct_component_register(&uct_sockcm_component);
+    uct_compat_register(&uct_sockcm_component, NULL);
 }

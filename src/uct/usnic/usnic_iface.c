@@ -7,6 +7,7 @@
 #include "usnic_choice.h"
 #include "usnic_md.h"
 
+#include <uct/compat/compat_component.h>
 #include <uct/dgram/dgram_iface.h>
 
 #include <ucs/sys/string.h>
@@ -227,6 +228,16 @@ static UCS_CLASS_DEFINE_NEW_FUNC(
     return UCS_OK;
 }
 
-UCT_TL_DEFINE(&uct_usnic_component, usnic_ud, uct_usnic_query_devices,
-              uct_usnic_iface_t, "USNIC_UD_", uct_usnic_iface_config_table,
-              uct_usnic_iface_config_t)
+static uct_tl_t uct_usnic_tl = {
+        .name          = UCT_USNIC_TL_NAME,
+        .query_devices = uct_usnic_query_devices,
+        .iface_open    = UCS_CLASS_NEW_FUNC_NAME(uct_usnic_iface_t),
+        .config        = {.name   = "usnic_ud transport",
+                          .prefix = "USNIC_UD_",
+                          .table  = uct_usnic_iface_config_table,
+                          .size   = sizeof(uct_usnic_iface_config_t)}};
+
+UCS_STATIC_INIT
+{
+    uct_compat_register(&uct_usnic_component, &uct_usnic_tl);
+}

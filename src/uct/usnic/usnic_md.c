@@ -152,4 +152,3 @@ uct_component_t uct_usnic_component = {
                       .size   = sizeof(uct_usnic_md_config_t)},
         .cm_config = UCS_CONFIG_EMPTY_GLOBAL_LIST_ENTRY,
         .tl_list   = UCT_COMPONENT_TL_LIST_INITIALIZER(&uct_usnic_component)};
-UCT_COMPONENT_REGISTER(&uct_usnic_component)

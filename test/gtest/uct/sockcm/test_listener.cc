@@ -140,7 +140,8 @@ TEST_F(sockcm, the_memory_domain_knows_addresses_only)
     ASSERT_EQ(UCS_OK, uct_md_open(component(), "sockcm", config, &md));
     uct_config_release(config);
     ASSERT_EQ(UCS_OK, uct_md_query(md, &attr));
-    EXPECT_EQ(UCT_MD_FLAG_SOCKADDR, attr.cap.flags);
+    EXPECT_EQ((UCT_API < UCT_VERSION(1, 16)) ? UCT_MD_FLAG_SOCKADDR : 0,
+              attr.cap.flags);
     EXPECT_EQ(0u, attr.cap.reg_mem_types);
     EXPECT_EQ(UCS_ERR_UNSUPPORTED,
               uct_md_mem_reg(md, &attr, 1, UCT_MD_MEM_ACCESS_ALL, &memh));

@@ -15,6 +15,10 @@ typedef struct {
 } fabrics_ucx_t;
 
 
+/* Tells the user without UCS, which may not be the one we know. It writes one
+ * whole line, so that the lines of many ranks do not mix. */
+__attribute__((format(printf, 1, 2))) void fabrics_say(const char *format, ...);
+
 /* The address that the code at @a caller would have for the function @a name
  * if the loader were not there, or NULL. */
 void *fabrics_ucx_symbol(const void *caller, const char *name);

@@ -6,15 +6,31 @@
 
 #include <dlfcn.h>
 #include <limits.h>
+#include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 
 typedef void (*fabrics_get_version_func_t)(unsigned *major, unsigned *minor,
                                            unsigned *release);
 typedef void (*fabrics_group_init_func_t)(void *group);
 
+
+void fabrics_say(const char *format, ...)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    char text[2 * PATH_MAX];
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(text, sizeof(text), format, args);
+    va_end(args);
+
+    gethostname(host, sizeof(host) - 1);
+    fprintf(stderr, "[%s:%d] ucx-fabrics: %s\n", host, getpid(), text);
+}
 
 /* A new reference to a library that is already loaded, or NULL. */
 static void *fabrics_library_find(const char *name)
