@@ -85,6 +85,14 @@ assert_bypassed() {
     assert_vic "$1" "tx_bytes >= $2 && rx_bytes >= $2 && $sent < 100 + tx_frames / 20"
 }
 
+# send_stray FROM TO BYTES: a datagram of zeros, to the only queue pair of TO.
+send_stray() {
+    local port
+    port=$(ls "$HOSTS_DIR/$2.class"/infiniband_verbs/*/device/infiniband/*/qpn)
+    on "$1" bash -c "dd if=/dev/zero bs=$3 count=1 status=none \
+        >/dev/udp/$(host_addr "$2")/$port"
+}
+
 # vic_pair [OPTION]...: hosts a and b with a card each, which ranks must use.
 vic_pair() {
     vic_hosts --mtu "${VIC_MTU:-1500}" a b

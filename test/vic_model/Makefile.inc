@@ -28,7 +28,11 @@ check_PROGRAMS += test/vic_model/rogue
 test_vic_model_rogue_SOURCES = test/vic/rogue.c
 test_vic_model_rogue_LDADD   = src/uct/usnic/vic/libusnic_vic.la src/ucs_ext/net/libnet.la
 
+check_PROGRAMS += test/vic_model/sleeper
+test_vic_model_sleeper_SOURCES = test/vic/sleeper.c
+test_vic_model_sleeper_LDADD   = -lucp
+
 .PHONY: vic-model
 vic-model: test/vic_model/vic_model test/vic_model/libvic_shim.la \
-           test/vic_model/rogue
+           test/vic_model/rogue test/vic_model/sleeper
 endif

@@ -96,17 +96,15 @@ case_new_mac_and_smaller_mtu() {
 
 # The buffers keep their size when the MTU grows, so the card cuts such frames off.
 case_stray_and_oversized_datagrams() {
-    local port size
+    local size
     vic_hosts a b
     vic_insert a
     vic_keep_logs
     job_start a,b 2
     hosts_mtu 9000
     assert_logged a 1 'are back.*MTU 9000'
-    port=$(ls "$HOSTS_DIR"/a.class/infiniband_verbs/*/device/infiniband/*/qpn)
     for size in 1 17 1472 1477 8972; do
-        on b bash -c "dd if=/dev/zero bs=$size count=1 status=none \
-            >/dev/udp/$(host_addr a)/$port"
+        send_stray b a "$size"
     done
     assert_vic a 'rx_truncated == 2'
     assert_job_uses_rings a

@@ -52,12 +52,31 @@ case_small_rings_wrap() {
     vic_finish
 }
 
-# The card has no interrupt, so only the timer can wake a sleeper.
 case_sleepers_wake() {
     vic_pair
-    assert_perftests a b -E sleep <<<"-t tag_lat -s 1024 -w 10 -n 300"
+    assert_perftests a b -E sleep <<-END
+		-t tag_lat -s 1024 -w 10 -n 300
+		-t tag_bw -s $MIB -w 1 -n 10
+	END
     assert_bypassed a $((300 * 1024))
     vic_finish
+}
+
+fed_three_laps() {
+    send_stray b a 100
+    vic_is a 'rq_wraps >= 3'
+}
+
+# The card has no interrupt, so only the timer can find what reaches a sleeper.
+case_idle_sleeper_reads_its_ring() {
+    vic_pair
+    spawn a UCX_TLS=usnic_ud UCX_USNIC_UD_VIC_RX_QUEUE_LEN=32 "$HOSTS_WRAPPER" \
+        "$VIC_BUILD/sleeper"
+    wait_until 20 vic_is a 'qps_live == 1'
+    wait_until 30 fed_three_laps
+    kill "$!"
+    assert_vic a 'qps_live == 0'
+    vic_remove a
 }
 
 case_link_flap() {
