@@ -40,7 +40,7 @@ case_damaged_frames_are_dropped() {
     job_start a,b 2
     job_end
     assert_vic a 'rx_bad_checksum > 5'
-    assert_logged a 1 "foreign, $(sed -n 's/^rx_bad_checksum //p' "$HOSTS_DIR/a.vic") damaged"
+    assert_logged a 1 'dropped 0 malformed, 0 foreign, [1-9][0-9]* damaged'
     vic_finish
 }
 
