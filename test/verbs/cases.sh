@@ -167,21 +167,30 @@ case_mpi_one_sided_bad_link() {
     assert_job rxe2 250 rxe1:1 rxe2:1 one_sided
 }
 
-# The link is slow, so that it goes down in the middle of the job.
+# Until the flap the link is too slow for the job to end.
 case_mpi_link_flap() {
     local job
     pair_up
-    pair_netem rate 16mbit
+    pair_netem rate 1mbit
     UCX_LOG_LEVEL=diag assert_job rxe2 1400 rxe1:1 rxe2:1 messages &
     job=$!
-    until has_received rxe2 400 || ! kill -0 "$job"; do
+    until has_received rxe2 30 || ! kill -0 "$job"; do
         sleep 0.2
     done
-    ip link set veth1 down
-    sleep 3
-    ip link set veth1 up
+    # On a busy machine the guest takes seconds to start a program, so none starts
+    # while the link is down.
+    {
+        echo 'link set veth1 down'
+        while [[ $(</sys/class/net/veth1/operstate) != down ]]; do
+            read -rt 0.1 <> <(:) || true
+        done
+        read -rt 4 <> <(:) || true
+        echo 'link set veth1 up'
+    } | ip -batch -
+    pair_netem delay 0
     wait "$job"
     grep -q 'rxe1:1 is back' /tmp/job.log || fail "the job did not see the flap"
+    grep 'ib_ud: ' /tmp/job.log >&3
 }
 
 # Has a line for each of UCX's test suites, and its own summary.
@@ -203,10 +212,10 @@ run_conformance() {
         count_fail "fewer than $LEAST_CONFORMANCE of UCX's tests really ran"
 }
 
-# In a process of its own, where set -e holds.
+# In a process of its own, where set -e holds. Descriptor 3 is always shown.
 run_case() {
     local start=$SECONDS
-    "case_$1" >/tmp/case.log 2>&1 &
+    "case_$1" 3>&1 >/tmp/case.log 2>&1 &
     if wait $!; then
         count_pass "$1 ($((SECONDS - start)) s)"
     else
