@@ -27,6 +27,8 @@ FABRICS_PREFIX=$(realpath -m "${FABRICS_PREFIX:-$HOSTS_TOP/_install}")
 : "${HOSTS_TL:=usnic_ud}"
 if [[ ${UCX_USNIC_UD_BACKEND:-} == xdp ]]; then
     : "${HOSTS_FILTER:=switch}"
+    # The cases over tcp have no use for the setting.
+    export UCX_WARN_UNUSED_ENV_VARS=n
 fi
 : "${HOSTS_FILTER:=input}"
 [[ :$PATH: == *":$FABRICS_PREFIX/bin:"* ]] || PATH=$FABRICS_PREFIX/bin:$PATH
