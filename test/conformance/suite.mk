@@ -15,7 +15,8 @@ UCT_TESTS = p2p_am p2p_rma p2p_mix amo amo_add_xor amo_and_or amo_cswap \
 UCP_TESTS = tag tag_match tag_probe tag_cancel tag_xfer tag_mt stream am \
             memheap rma rma_mt atomic fence wireup wakeup peer_failure sockaddr
 
-SOURCES = $(FRAMEWORK) $(UCT_TESTS:%=uct/test_%.cc) uct/ib/test_sockaddr.cc \
+SOURCES = $(FRAMEWORK) $(UCT_TESTS:%=uct/test_%.cc) \
+          $(wildcard uct/ib/test_sockaddr.cc uct/test_sockaddr.cc) \
           $(UCP_TESTS:%=ucp/test_ucp_%.cc)
 OBJECTS = $(SOURCES:.cc=.o)
 
