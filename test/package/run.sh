@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+#
+# usage: test/package/run.sh [--ci] [--list] [--verbose] [PATTERN]
+#
+# Builds and installs ucx-fabrics in each way that docs/installing.md gives, and
+# checks the manual. The cases are written and chosen as those of
+# test/hosts/run.sh. --ci leaves out the file cases/long.sh.
+set -euo pipefail
+# shellcheck source=test/lib.sh
+source "$(dirname "$0")/../lib.sh"
+
+case ${1:-} in
+--help | -h) print_usage && exit 0 ;;
+--ci) set -- "${@:2}" '^(install|manual)/' ;;
+esac
+
+export HOSTS_CASES=$FABRICS_TOP/test/package/cases
+exec "$FABRICS_TOP/test/hosts/run.sh" "$@"
