@@ -139,6 +139,16 @@ assert_perftests() {
     assert_quiet "$HOSTS_DIR"/{client,server}.log
 }
 
+# The version of the UCX on PATH.
+ucx_version() {
+    ucx_info -v | grep -oE '[0-9]+\.[0-9]+\.[0-9]+' | sed -n 1p
+}
+
+# ucx_is_at_least VERSION
+ucx_is_at_least() {
+    printf '%s\n' "$1" "$(ucx_version)" | sort -CV
+}
+
 # Skips a case that no other transport can stand in for.
 need_usnic_ud() {
     [[ $HOSTS_TL == usnic_ud ]] || skip "HOSTS_TL is $HOSTS_TL, not usnic_ud"

@@ -58,6 +58,22 @@ void uct_compat_ops_fill_unsupported(void *table, size_t size);
 void uct_compat_internal_ops_init(uct_compat_internal_ops_t *ops,
                                   const uct_compat_peer_ops_t *peer);
 
+/* Answers whichever questions about bandwidth @a attr asks. */
+static inline void
+uct_compat_perf_set_bandwidth(uct_perf_attr_t *attr, double shared)
+{
+    const uct_ppn_bandwidth_t bandwidth = {0, shared};
+
+    if (attr->field_mask & UCT_PERF_ATTR_FIELD_BANDWIDTH) {
+        attr->bandwidth = bandwidth;
+    }
+#if UCT_COMPAT_SINCE(19)
+    if (attr->field_mask & UCT_PERF_ATTR_FIELD_PATH_BANDWIDTH) {
+        attr->path_bandwidth = bandwidth;
+    }
+#endif
+}
+
 /* UCS_ASYNC_BLOCK if that needs no waiting, for the two thread modes */
 static inline bool uct_compat_async_trylock(ucs_async_context_t *async)
 {

@@ -32,7 +32,18 @@ BEGIN_C_DECLS
     uct_md_h md, void *address, size_t length, \
             const uct_md_mem_reg_params_t *params, uct_mem_h *memh_p
 #define UCT_COMPAT_MEM_REG_FLAGS \
-    UCT_MD_MEM_REG_FIELD_VALUE(params, flags, FIELD_FLAGS, 0)
+    uct_compat_reg_flags(        \
+            UCT_MD_MEM_REG_FIELD_VALUE(params, flags, FIELD_FLAGS, 0))
+
+/* Unless a program asked for UCP_FEATURE_RMA, ucp_mem_map() names no rights, or
+ * reuses what it had for receiving. Rendezvous still reads and writes there. */
+static inline unsigned uct_compat_reg_flags(unsigned flags)
+{
+    return (!(flags & UCT_MD_MEM_ACCESS_RMA) ||
+            (flags & UCT_MD_MEM_ACCESS_REMOTE_PUT)) ?
+                   (flags | UCT_MD_MEM_ACCESS_RMA) :
+                   flags;
+}
 #else
 #define UCT_COMPAT_MEM_REG_ARGS \
     uct_md_h md, void *address, size_t length, unsigned flags, uct_mem_h *memh_p

@@ -5,6 +5,9 @@
 #include "dgram_query.h"
 #include "dgram_ep.h"
 
+/* Bytes per second, of putting a message together from its packets */
+#define UCT_DGRAM_COPY_BANDWIDTH 8e9
+
 
 static void uct_dgram_query_atomics(uct_iface_attr_t *attr)
 {
@@ -73,16 +76,48 @@ ucs_status_t uct_dgram_iface_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
     return UCS_OK;
 }
 
+/* What an operation costs its sender, in lone messages. One without a copy has
+ * to wait for an acknowledgement, and one of RMA is also served and answered.
+ */
+static double uct_dgram_query_weight(uct_ep_operation_t operation)
+{
+    switch (operation) {
+    case UCT_EP_OP_AM_ZCOPY:
+        return 3;
+    case UCT_EP_OP_PUT_ZCOPY:
+    case UCT_EP_OP_GET_ZCOPY:
+        return 7;
+    default:
+        return 1;
+    }
+}
+
 ucs_status_t
 uct_dgram_iface_estimate_perf(uct_iface_h tl_iface, uct_perf_attr_t *attr)
 {
-    const uct_dgram_iface_t *iface = ucs_derived_of(tl_iface,
-                                                    uct_dgram_iface_t);
+    const uct_dgram_link_t *link =
+            &ucs_derived_of(tl_iface, uct_dgram_iface_t)->link;
+    const uct_ep_operation_t operation = UCS_PARAM_VALUE(
+            UCT_PERF_ATTR_FIELD, attr, operation, OPERATION, UCT_EP_OP_LAST);
     const ucs_status_t status = uct_base_iface_estimate_perf(tl_iface, attr);
+
+    if (attr->field_mask & UCT_PERF_ATTR_FIELD_SEND_PRE_OVERHEAD) {
+        attr->send_pre_overhead *= uct_dgram_query_weight(operation);
+    }
 
     /* The sender also pays for the way down the stack, or for the doorbell. */
     if (attr->field_mask & UCT_PERF_ATTR_FIELD_RECV_OVERHEAD) {
-        attr->recv_overhead = iface->link.overhead / 2;
+        attr->recv_overhead = link->overhead / 2;
+    }
+
+    /* UCP takes copies to overlap with the transfer, and so would never turn to
+     * rendezvous. But the thread that copies is the one that moves packets. */
+    if ((operation == UCT_EP_OP_AM_SHORT) ||
+        (operation == UCT_EP_OP_AM_BCOPY) ||
+        (operation == UCT_EP_OP_AM_ZCOPY)) {
+        uct_compat_perf_set_bandwidth(
+                attr,
+                1 / ((1 / link->bandwidth) + (1 / UCT_DGRAM_COPY_BANDWIDTH)));
     }
     return status;
 }

@@ -32,7 +32,8 @@ case_atomics() {
     hosts_up a b
     assert_lane amo -t ucp_fadd -s 8
     assert_lane amo -t ucp_cswap -s 4
-    assert_lane amo -t ucp_fadd -s 8 -e
+    # The protocols of newer releases have no atomics with error handling.
+    ucx_is_at_least 1.16 || assert_lane amo -t ucp_fadd -s 8 -e
 }
 
 case_rendezvous() {

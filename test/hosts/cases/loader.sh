@@ -13,7 +13,7 @@ use_copy() {
     cp "$FABRICS_PREFIX/bin/ucx_fabrics_run" "$copy/bin"
     (cd "$FABRICS_PREFIX" && cp -R --parents lib*/ucx-fabrics "$copy")
     PATH=$copy/bin:$PATH
-    version=$(ucx_info -v | grep -oE '[0-9]+\.[0-9]+\.[0-9]+' | sed -n 1p)
+    version=$(ucx_version)
     modules=$(echo "$copy"/lib*/ucx-fabrics/"$version")
     [[ -d $modules ]] || fail "no modules are installed for UCX $version"
 }
@@ -96,7 +96,7 @@ case_exported_symbols() {
     ! readelf -d "$loader" | grep NEEDED | grep -vE '\[(lib(c|dl|pthread)\.so|ld-)' ||
         fail "the loader needs more than libc"
     shopt -s nullglob
-    for module in "$modules"/libuct_*.so.0; do
+    for module in "$modules"/{,../}libuct_*.so.0; do
         ! nm -D --defined-only -j "$module" |
             grep -vE '^(_?uct_(usnic|ibud|ib_ud|sockcm|dgram)_|ucs_module_global_init$)' ||
             fail "$module exports names that are not ours"
@@ -135,6 +135,51 @@ case_other_build() {
     done
     : >"$modules/ucx-build"
     assert_ucx_runs "*not loaded: * has '$record'; *"
+}
+
+# Makes the copy's modules believe that they were built for another UCX.
+mislabel_modules() {
+    local version=${modules##*/}
+    LC_ALL=C sed -i "s/\x00${version//./\\.}\x00/\x00${version//[0-9]/9}\x00/" \
+        "$modules"/libuct_*.so.0.0.0
+}
+
+# assert_unwrapped EXPECTED yes|no VAR=VALUE...: with that on stderr, and with no
+# loader, UCX works and does or does not list usnic_ud, once.
+assert_unwrapped() {
+    local count=0
+    [[ $2 == no ]] || count=1
+    assert_says 0 "$1" env "${@:3}" ucx_info -d
+    grep -q 'Transport: tcp' "$HOSTS_DIR/stdout" || fail "UCX lost its own transports"
+    [[ $(grep -c 'Component: usnic' "$HOSTS_DIR/stdout") == "$count" ]] ||
+        fail "usnic should be listed $count times with ${*:3}"
+}
+
+case_module_preloaded_by_hand() {
+    use_copy
+    assert_unwrapped '' yes LD_PRELOAD="$modules/libuct_usnic.so.0"
+    mislabel_modules
+    assert_unwrapped "*not loaded: *is for UCX 9.*, but * is ${modules##*/} *" no \
+        LD_PRELOAD="$modules/libuct_usnic.so.0 $modules/libuct_sockcm.so.0"
+}
+
+case_plug_in() {
+    local top
+    ucx_is_at_least 1.22 || skip "UCX $(ucx_version) takes no plug-ins"
+    use_copy
+    top=${modules%/*}
+    mkdir "$HOSTS_DIR/beside"
+    ln -s "$top/libuct_fabrics.so.0" "$HOSTS_DIR/beside"
+    assert_unwrapped '' yes UCX_PLUGIN_PATH="$top"
+    assert_unwrapped '' yes UCX_PLUGIN_PATH="$modules:$top"
+    assert_unwrapped '' yes UCX_MODULE_DIR="$HOSTS_DIR/beside"
+    assert_unwrapped '' no UCX_PLUGIN_PATH="$top" UCX_MODULES=^fabrics
+
+    mislabel_modules
+    assert_unwrapped '*not loaded: *is for UCX 9.*' no UCX_PLUGIN_PATH="$modules"
+    mv "$modules" "$top/9.9.9"
+    assert_unwrapped '*not loaded: no modules for UCX*' no UCX_PLUGIN_PATH="$top"
+    assert_ucx_runs '*not loaded: no modules for UCX*' UCX_PLUGIN_PATH="$top"
 }
 
 # offered WRAPPER...: UCX's messages, and the names in its list of devices.
@@ -229,5 +274,6 @@ case_job_that_did_not_ask() {
 
 case_only_some_ranks_have_us() {
     prepare_job
+    unset UCX_PLUGIN_PATH
     assert_job_ignores_us -np 1 --host a ucx_fabrics_run "$program" : -np 1 --host b "$program"
 }

@@ -5,7 +5,7 @@
 
 # Settings of a transport that is not opened earn a warning from UCX itself.
 use_tcp() {
-    unset "${!UCX_USNIC_@}"
+    unset "${!UCX_USNIC_@}" UCX_PLUGIN_PATH HOSTS_WRAPPER
     export UCX_TLS=$1
 }
 
