@@ -52,7 +52,7 @@ static bool uct_compat_ucx_fits(void)
     const char *problem;
 
     problem = fabrics_ucx_identify(caller, &ucx);
-    if ((problem == NULL) && (strcmp(ucx.version, UCT_VERNO_STRING) == 0) &&
+    if ((problem == NULL) && (strverscmp(ucx.version, UCT_VERNO_STRING) == 0) &&
         (strcmp(ucx.build, UCT_COMPAT_BUILD) == 0)) {
         return true;
     }

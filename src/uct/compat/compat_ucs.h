@@ -12,6 +12,11 @@
 /* Newer versions have moved ucs_align_up() and its kin out of math.h. */
 #if UCT_API >= UCT_VERSION(1, 17)
 #include <ucs/sys/ptr_arith.h>
+
+/* Tables of settings hold its address. Were it required, a module preloaded
+ * into an older UCX would stop the program before it could decline to register.
+ */
+#pragma weak ucs_config_doc_nop
 #endif
 
 #endif

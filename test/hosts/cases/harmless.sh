@@ -40,7 +40,7 @@ case_a_site_opts_in() {
     need mpirun mpicc
     prepare
     echo UCX_USNIC_UD_ENABLE=yes >"$HOSTS_DIR/ucx.conf"
-    UCX_CONFIG_DIR=$HOSTS_DIR job --host a,b ucx_fabrics_run
+    HOME=$HOSTS_DIR job --host a,b ucx_fabrics_run
     # UCP may spread large messages over tcp too.
     (($(hosts_counter udp bytes) > 1048576)) || fail "the job did not use usnic_ud"
 }

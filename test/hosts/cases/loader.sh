@@ -140,7 +140,7 @@ case_other_build() {
 # Makes the copy's modules believe that they were built for another UCX.
 mislabel_modules() {
     local version=${modules##*/}
-    LC_ALL=C sed -i "s/\x00${version//./\\.}\x00/\x00${version//[0-9]/9}\x00/" \
+    LC_ALL=C sed -i "s/${version//./\\.}\x00/${version//[0-9]/9}\x00/" \
         "$modules"/libuct_*.so.0.0.0
 }
 
