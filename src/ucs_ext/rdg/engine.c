@@ -187,7 +187,11 @@ unsigned rdg_engine_end(rdg_engine_t *engine)
     rdg_engine_kick(engine);
     engine->pool.in_signal = false;
     if (foreground) {
-        engine->news = 0;
+        /* A caller that is told of nothing goes to sleep, though the ack or the
+         * put that it polls for may have come since it last looked. */
+        engine->num_events = ucs_max(engine->num_events,
+                                     (unsigned)(engine->news != 0));
+        engine->news       = 0;
     }
     return engine->num_events;
 }

@@ -214,7 +214,8 @@ void rdg_engine_input(rdg_engine_t *engine, void *data, size_t length,
 void rdg_engine_bounce(rdg_engine_t *engine, const void *data, size_t length,
                        int error, bool closed);
 
-/* Returns how many packets of data and callbacks the round has handled. */
+/* Returns how many packets of data and callbacks the round has handled. A
+ * foreground round that clears any news returns at least 1. */
 unsigned rdg_engine_end(rdg_engine_t *engine);
 
 /* When a round is next due, if no packet arrives */
