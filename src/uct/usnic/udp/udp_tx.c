@@ -160,7 +160,14 @@ static unsigned uct_usnic_udp_sendmmsg(uct_usnic_udp_t *udp)
 
     result = syscall(SYS_sendmmsg, udp->sockets[first->socket].fd, headers,
                      count, 0);
-    return (result < 0) ? 0 : result;
+    if (result < 0) {
+        return 0;
+    }
+
+    /* The kernel discards the error that ends a batch early. If ICMP brought
+     * it, its report is in the queue, and nothing else would say so. */
+    udp->has_errors = udp->has_errors || (result < count);
+    return result;
 }
 
 /* If the first packet leaves alone, the offload was at fault, not its size. */
