@@ -122,8 +122,15 @@ static void rdg_engine_serve_inbox(rdg_engine_t *engine)
 static UCS_F_NOINLINE void rdg_engine_call_back(rdg_engine_t *engine)
 {
     const unsigned found = engine->narrowed.found;
+    rdg_ep_t *ep;
 
     rdg_engine_serve_inbox(engine);
+    if (engine->callbacks.failing != NULL) {
+        ucs_list_for_each(ep, &engine->failing_eps, engine_link) {
+            engine->callbacks.failing(engine->config.arg, ep, ep->fault);
+        }
+    }
+
     rdg_op_complete_all(engine);
     rdg_ep_report_failures(engine);
     if (found != 0) {

@@ -16,9 +16,10 @@ static UCS_CLASS_INIT_FUNC(uct_dgram_ep_t, uct_dgram_iface_t *iface,
     UCS_CLASS_CALL_SUPER_INIT(uct_base_ep_t, &iface->super);
 
     ucs_queue_head_init(&self->pending);
-    self->token   = dest->token;
-    self->ready   = false;
-    self->refused = false;
+    self->token     = dest->token;
+    self->ready     = false;
+    self->refused   = false;
+    self->explained = false;
 
     uct_dgram_iface_lock(iface);
     status = rdg_ep_open(iface->engine, &self->rdg, dest->address, dest->token,
@@ -118,20 +119,38 @@ void uct_dgram_ep_resume(void *arg, rdg_ep_t *rdg_ep)
     uct_dgram_ep_set_ready(ep, !ucs_queue_is_empty(&ep->pending));
 }
 
+void uct_dgram_ep_failing(void *arg, rdg_ep_t *rdg_ep, rdg_fault_t fault)
+{
+    uct_dgram_ep_t *ep          = ucs_container_of(rdg_ep, uct_dgram_ep_t, rdg);
+    uct_dgram_iface_t *iface    = arg;
+    const ucs_log_level_t level = (iface->super.err_handler == NULL) ?
+                                          UCS_LOG_LEVEL_ERROR :
+                                          iface->super.config.failure_level;
+
+    /* Otherwise it is shown only if the handler declines it. */
+    if (ucs_log_is_enabled(level)) {
+        ep->explained = true;
+        uct_dgram_report_failure(iface, rdg_ep_peer(rdg_ep), fault, level);
+    }
+}
+
 void uct_dgram_ep_failed(void *arg, rdg_ep_t *rdg_ep, rdg_fault_t fault)
 {
     uct_dgram_ep_t *ep       = ucs_container_of(rdg_ep, uct_dgram_ep_t, rdg);
     uct_dgram_iface_t *iface = arg;
     const rdg_peer_t peer    = *rdg_ep_peer(rdg_ep);
+    const bool explained     = ep->explained;
     ucs_status_t status;
 
     /* The handler may destroy the endpoint. */
     status = uct_iface_handle_ep_err(&iface->super.super, &ep->super.super,
                                      rdg_fault_status(fault));
-    uct_dgram_report_failure(iface, &peer, fault,
-                             (status == UCS_OK) ?
-                                     iface->super.config.failure_level :
-                                     UCS_LOG_LEVEL_ERROR);
+    if (!explained) {
+        uct_dgram_report_failure(iface, &peer, fault,
+                                 (status == UCS_OK) ?
+                                         iface->super.config.failure_level :
+                                         UCS_LOG_LEVEL_ERROR);
+    }
 }
 
 /* Tries the first request, and tells whether it got on. */

@@ -21,6 +21,7 @@ typedef struct {
     uint64_t token; /* Of the peer's iface */
     bool ready;     /* In the iface's list */
     bool refused;   /* By the engine, which will resume it */
+    bool explained; /* Its failure is in the log */
 } uct_dgram_ep_t;
 
 
@@ -49,6 +50,8 @@ ucs_status_t uct_dgram_ep_invalidate(UCT_COMPAT_EP_INVALIDATE_ARGS);
 
 /* The engine's callbacks; @a arg is the iface. */
 void uct_dgram_ep_resume(void *arg, rdg_ep_t *rdg_ep);
+
+void uct_dgram_ep_failing(void *arg, rdg_ep_t *rdg_ep, rdg_fault_t fault);
 
 void uct_dgram_ep_failed(void *arg, rdg_ep_t *rdg_ep, rdg_fault_t fault);
 

@@ -152,7 +152,8 @@ static const rdg_callbacks_t uct_dgram_iface_callbacks = {
         .complete = uct_dgram_iface_complete,
         .resume   = uct_dgram_ep_resume,
         .failed   = uct_dgram_ep_failed,
-        .narrowed = uct_dgram_iface_narrowed};
+        .narrowed = uct_dgram_iface_narrowed,
+        .failing  = uct_dgram_ep_failing};
 
 unsigned uct_dgram_iface_round(uct_dgram_iface_t *iface, rdg_round_t round,
                                rdg_time_t now, unsigned *num_received_p)
