@@ -71,8 +71,15 @@ void rdg_conn_destroy(rdg_conn_t *conn)
         engine->callbacks.forget(engine->config.arg, &conn->peer);
     }
 
+    engine->most_peers = ucs_max(engine->most_peers, engine->table.count);
     rdg_table_remove(&engine->table, conn);
     rdg_pool_put(&engine->pool, conn);
+
+    /* The cache was filled for peers of which most have gone. */
+    if (engine->table.count <= engine->most_peers / 2) {
+        engine->most_peers = engine->table.count;
+        rdg_pool_trim(&engine->pool);
+    }
 }
 
 bool rdg_conn_wake(rdg_conn_t *conn)

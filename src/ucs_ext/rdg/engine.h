@@ -33,6 +33,7 @@ struct rdg_engine {
     unsigned num_events;
     int num_deliverable; /* Messages that this round may still deliver */
     unsigned news;
+    unsigned most_peers; /* Since the pool was trimmed */
     uint32_t fence;
     bool kick_due;
     rdg_callbacks_t callbacks;

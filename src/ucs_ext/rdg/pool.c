@@ -76,10 +76,21 @@ void *rdg_pool_get_slow(rdg_pool_t *pool, unsigned index)
     return data;
 }
 
+void rdg_pool_trim(rdg_pool_t *pool)
+{
+    unsigned index;
+
+    if (!pool->in_signal) {
+        for (index = 0; index < RDG_POOL_NUM_CLASSES; ++index) {
+            rdg_pool_release_list(&pool->free[index]);
+        }
+        pool->cached = 0;
+    }
+}
+
 void rdg_pool_put_slow(rdg_pool_t *pool, void *data)
 {
     const rdg_block_t *block = rdg_pool_block(data);
-    unsigned index;
 
     if (block->counted) {
         pool->used -= block->size;
@@ -92,11 +103,8 @@ void rdg_pool_put_slow(rdg_pool_t *pool, void *data)
     }
 
     /* A full cache is emptied, so that sizes no longer in use leave it. */
-    if ((block->index != RDG_POOL_NUM_CLASSES) && !pool->in_signal) {
-        for (index = 0; index < RDG_POOL_NUM_CLASSES; ++index) {
-            rdg_pool_release_list(&pool->free[index]);
-        }
-        pool->cached = 0;
+    if (block->index != RDG_POOL_NUM_CLASSES) {
+        rdg_pool_trim(pool);
     }
     rdg_pool_release(data);
 }
@@ -108,10 +116,6 @@ void rdg_pool_collect(rdg_pool_t *pool)
 
 void rdg_pool_cleanup(rdg_pool_t *pool)
 {
-    unsigned index;
-
     rdg_pool_collect(pool);
-    for (index = 0; index < RDG_POOL_NUM_CLASSES; ++index) {
-        rdg_pool_release_list(&pool->free[index]);
-    }
+    rdg_pool_trim(pool);
 }

@@ -47,6 +47,9 @@ typedef struct {
 
 void rdg_pool_cleanup(rdg_pool_t *pool);
 
+/* Frees the cached blocks, except in a signal handler. */
+void rdg_pool_trim(rdg_pool_t *pool);
+
 /* Frees the deferred blocks. */
 void rdg_pool_collect(rdg_pool_t *pool);
 
