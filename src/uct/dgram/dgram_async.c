@@ -384,6 +384,11 @@ ucs_status_t uct_dgram_iface_event_arm(uct_iface_h tl_iface, unsigned events)
     uct_dgram_iface_t *iface = ucs_derived_of(tl_iface, uct_dgram_iface_t);
     ucs_status_t status;
 
+    /* UCP takes any other error for fatal. */
+    if (uct_dgram_iface_is_inherited(iface)) {
+        return UCS_ERR_BUSY;
+    }
+
     uct_dgram_iface_lock(iface);
     status = uct_dgram_async_arm(iface, events);
 

@@ -275,6 +275,8 @@ uct_dgram_ep_flush(uct_ep_h tl_ep, unsigned flags, uct_completion_t *comp)
     if (flags & UCT_FLUSH_FLAG_CANCEL) {
         UCT_TL_EP_STAT_FLUSH(&ep->super);
         rdg_ep_cancel(&ep->rdg);
+    } else if (uct_dgram_iface_is_inherited(iface)) {
+        status = UCS_ERR_CANCELED;
     } else if (uct_dgram_ep_must_wait(ep)) {
         status = UCS_ERR_NO_RESOURCE;
     } else {
@@ -311,6 +313,9 @@ uct_dgram_ep_check(uct_ep_h tl_ep, unsigned flags, uct_completion_t *comp)
     ucs_status_t status;
 
     UCT_CHECK_PARAM(flags == 0, "Unsupported flags: %x", flags);
+    if (uct_dgram_iface_is_inherited(iface)) {
+        return UCS_ERR_CANCELED;
+    }
 
     uct_dgram_iface_lock(iface);
     rdg_engine_set_time(iface->engine, now);

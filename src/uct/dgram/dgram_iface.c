@@ -7,6 +7,7 @@
 #include "dgram_query.h"
 
 #include <math.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 
 /* Free buffers that an iface keeps */
@@ -182,6 +183,10 @@ static unsigned uct_dgram_iface_progress(uct_iface_h tl_iface)
     unsigned num_received, count = 0;
     rdg_time_t now;
 
+    if (uct_dgram_iface_is_inherited(iface)) {
+        return 0;
+    }
+
     uct_dgram_iface_lock(iface);
 
     /* A handler may call progress, but the receive buffer is in use. */
@@ -215,6 +220,10 @@ static ucs_status_t uct_dgram_iface_flush(uct_iface_h tl_iface, unsigned flags,
     const rdg_time_t now     = uct_dgram_iface_now(iface);
     ucs_status_t status;
     unsigned count;
+
+    if (uct_dgram_iface_is_inherited(iface)) {
+        return UCS_ERR_CANCELED;
+    }
 
     uct_dgram_iface_lock(iface);
     rdg_engine_set_time(iface->engine, now);
@@ -355,12 +364,29 @@ uct_dgram_iface_configure(uct_dgram_iface_t *iface,
     return UCS_OK;
 }
 
+static ucs_status_t uct_dgram_iface_mark_ours(uct_dgram_iface_t *iface)
+{
+    bool *page = mmap(NULL, sizeof(*page), PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (page == MAP_FAILED) {
+        ucs_error("%s: cannot map a page: %m", iface->transport->name);
+        return UCS_ERR_NO_MEMORY;
+    }
+
+    madvise(page, sizeof(*page), MADV_WIPEONFORK);
+    *page          = true;
+    iface->is_ours = page;
+    return UCS_OK;
+}
+
 UCS_CLASS_INIT_FUNC(uct_dgram_iface_t, const uct_dgram_transport_t *transport,
                     uct_md_h md, uct_worker_h worker,
                     const uct_iface_params_t *params,
                     const uct_dgram_iface_config_t *config)
 {
     uct_iface_ops_t ops;
+    ucs_status_t status;
 
     if (!(params->field_mask & UCT_IFACE_PARAM_FIELD_OPEN_MODE) ||
         !(params->open_mode & UCT_IFACE_OPEN_MODE_DEVICE) ||
@@ -390,11 +416,13 @@ UCS_CLASS_INIT_FUNC(uct_dgram_iface_t, const uct_dgram_transport_t *transport,
     self->pid             = getpid();
     ucs_list_head_init(&self->ready_eps);
     memset(&self->report, 0, sizeof(self->report));
-    return uct_dgram_iface_configure(self, params, config);
+    status = uct_dgram_iface_configure(self, params, config);
+    return (status == UCS_OK) ? uct_dgram_iface_mark_ours(self) : status;
 }
 
 static UCS_CLASS_CLEANUP_FUNC(uct_dgram_iface_t)
 {
+    munmap((void *)self->is_ours, sizeof(*self->is_ours));
 }
 
 UCS_CLASS_DEFINE(uct_dgram_iface_t, uct_base_iface_t)

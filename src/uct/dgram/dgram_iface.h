@@ -79,6 +79,7 @@ struct uct_dgram_iface {
     double nsec_per_tick;
     ucs_list_link_t ready_eps; /* Whose pending requests are worth a try */
     const void *dispatching;   /* The endpoint whose request is being tried */
+    const bool *is_ours;       /* On a page that fork() wipes */
     bool in_round;
     uct_dgram_async_t async;
     uct_recv_desc_t release_desc;
@@ -118,6 +119,14 @@ unsigned uct_dgram_iface_round(uct_dgram_iface_t *iface, rdg_round_t round,
 static inline rdg_time_t uct_dgram_iface_now(const uct_dgram_iface_t *iface)
 {
     return (rdg_time_t)((double)(int64_t)ucs_get_time() * iface->nsec_per_tick);
+}
+
+/* A child of fork() shares our descriptors and has a copy of every number, so
+ * whatever it sent, received or armed would upset the parent. This costs no
+ * system call; kernels before 4.14 leave only the pid to go by. */
+static inline bool uct_dgram_iface_is_inherited(const uct_dgram_iface_t *iface)
+{
+    return ucs_unlikely(!*iface->is_ours);
 }
 
 static inline void uct_dgram_iface_lock(uct_dgram_iface_t *iface)

@@ -14,6 +14,10 @@
 static UCS_F_ALWAYS_INLINE ucs_status_t uct_dgram_send_begin(uct_dgram_ep_t *ep)
 {
     uct_dgram_iface_lock(uct_dgram_ep_iface(ep));
+    if (uct_dgram_iface_is_inherited(uct_dgram_ep_iface(ep))) {
+        return UCS_ERR_CANCELED;
+    }
+
     return ucs_unlikely(uct_dgram_ep_must_wait(ep)) ? UCS_ERR_NO_RESOURCE :
                                                       UCS_OK;
 }
