@@ -305,25 +305,43 @@ static rdg_time_t uct_dgram_iface_duration(ucs_time_t ticks)
     return (rdg_time_t)fmin(ucs_time_to_nsec(ticks), (double)UCT_DGRAM_FOREVER);
 }
 
+/* UCS reads a negative time, and "auto", as one just short of infinity. */
+static bool uct_dgram_iface_is_duration(ucs_time_t ticks)
+{
+    return (ticks <= INT64_MAX) || (ticks == UCS_TIME_INFINITY);
+}
+
+static const char *
+uct_dgram_iface_config_problem(const uct_dgram_iface_config_t *config)
+{
+    if (!uct_dgram_iface_is_duration(config->timeout) ||
+        (uct_dgram_iface_duration(config->timeout) < RDG_MSEC)) {
+        return "TIMEOUT must be at least 1ms";
+    }
+    if (!uct_dgram_iface_is_duration(config->linger)) {
+        return "LINGER must be a time, and must not be negative";
+    }
+    if (config->max_peers == 0) {
+        return "MAX_PEERS must not be 0";
+    }
+    return (config->max_rx_memory == 0) ? "RX_MEMORY must not be 0" : NULL;
+}
+
 static ucs_status_t
 uct_dgram_iface_configure(uct_dgram_iface_t *iface,
                           const uct_iface_params_t *params,
                           const uct_dgram_iface_config_t *config)
 {
     const char *name     = iface->transport->name;
+    const char *problem  = uct_dgram_iface_config_problem(config);
     rdg_config_t *engine = &iface->engine_config;
     ucs_status_t status;
     uint64_t random[2];
 
     memset(engine, 0, sizeof(*engine));
     engine->timeout = uct_dgram_iface_duration(config->timeout);
-    if ((engine->timeout < RDG_MSEC) || (config->max_peers == 0) ||
-        (config->max_rx_memory == 0)) {
-        ucs_error("%s: %s%s", name, iface->transport->env_prefix,
-                  (engine->timeout < RDG_MSEC) ?
-                          "TIMEOUT must be at least 1ms" :
-                  (config->max_peers == 0) ? "MAX_PEERS must not be 0" :
-                                             "RX_MEMORY must not be 0");
+    if (problem != NULL) {
+        ucs_error("%s: %s%s", name, iface->transport->env_prefix, problem);
         return UCS_ERR_INVALID_PARAM;
     }
 
