@@ -251,10 +251,9 @@ static int ucsx_neigh_table_listen(ucsx_neigh_table_t *table)
         return ret;
     }
 
-    ret = nl_socket_add_memberships(table->sock, RTNLGRP_NEIGH, RTNLGRP_LINK,
-                                    RTNLGRP_IPV4_ROUTE, RTNLGRP_IPV4_RULE,
-                                    RTNLGRP_IPV6_ROUTE, RTNLGRP_IPV6_RULE, 0);
-    return (ret < 0) ? ret : nl_socket_set_nonblocking(table->sock);
+    return nl_socket_add_memberships(table->sock, RTNLGRP_NEIGH, RTNLGRP_LINK,
+                                     RTNLGRP_IPV4_ROUTE, RTNLGRP_IPV4_RULE,
+                                     RTNLGRP_IPV6_ROUTE, RTNLGRP_IPV6_RULE, 0);
 }
 
 ucs_status_t ucsx_neigh_table_create(unsigned ifindex,

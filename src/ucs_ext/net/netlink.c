@@ -15,7 +15,10 @@ ucs_status_t ucsx_netlink_open(struct nl_sock **sock_p, ucsx_reason_t *reason)
                          "failed to allocate a netlink socket");
     }
 
+    /* The kernel queues its reply during our call. libnl overlooks the failure
+     * of some requests, and would wait for ever. */
     ret = nl_connect(sock, NETLINK_ROUTE);
+    ret = (ret < 0) ? ret : nl_socket_set_nonblocking(sock);
     if (ret < 0) {
         ucsx_reason_set(reason, "failed to open a netlink socket: %s (%m)",
                         nl_geterror(ret));

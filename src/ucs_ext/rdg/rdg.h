@@ -120,8 +120,8 @@ typedef struct {
     /* The path to @a peer takes smaller packets than both ends can send. */
     void (*narrowed)(void *arg, const rdg_peer_t *peer, unsigned expected,
                      unsigned found);
-    /* Foretells a call to failed, ahead of the completions, any of which may end
-     * the program. It must not call the engine, and may be NULL. */
+    /* Foretells a call to failed, ahead of the completions, any of which may
+     * end the program. It must not call the engine, and may be NULL. */
     void (*failing)(void *arg, rdg_ep_t *ep, rdg_fault_t fault);
 } rdg_callbacks_t;
 
