@@ -1,0 +1,91 @@
+# Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+# shellcheck shell=bash
+#
+# Runs traffic.c with its client on host a and its server on host b. Their output
+# is in $client_log and $server_log, and their ids in $client and $server.
+
+readonly PORT=7100
+client_log=${HOSTS_DIR:-}/client.log server_log=${HOSTS_DIR:-}/server.log
+card=${HOSTS_DIR:-}/card client='' server=''
+
+show_logs() {
+    grep -shv '^round\|^heap' "$client_log" "$server_log" || true
+}
+
+# traffic HOST LOG [VAR=VALUE]... -- ARGS...: in the background.
+traffic() {
+    local host=$1 log=$2 settings=() program
+    need_usnic_ud
+    program=$(hosts_build faults/traffic.c -luct -lucs)
+    shift 2
+    while [[ $1 != -- ]]; do
+        settings+=("UCX_USNIC_UD_$1")
+        shift
+    done
+    trap show_logs EXIT
+    : >"$log"
+    spawn "$host" "UCX_USNIC_UD_PORT_RANGE=$PORT" "${settings[@]}" \
+        ucx_fabrics_run "$program" "${@:2}" >>"$log" 2>&1
+}
+
+# start_server [SETTING=VALUE]...: with $ifaces ifaces, or one.
+start_server() {
+    traffic b "$server_log" "$@" -- serve "$card" "${ifaces:-1}"
+    server=$!
+    wait_until 20 grep -q '^ready' "$server_log"
+}
+
+# start_client MODE [SETTING=VALUE]...
+start_client() {
+    traffic a "$client_log" "${@:2}" -- "$1" "$card"
+    client=$!
+}
+
+# start_job [SETTING=VALUE]...: both ends, which have done some rounds.
+start_job() {
+    start_server "$@"
+    start_client send "$@"
+    advance 5
+}
+
+rounds() {
+    grep -c '^round' "$client_log" || true
+}
+
+has_done_rounds() {
+    kill -0 "$client" "$server" || fail "the job has ended"
+    (($(rounds) >= $1))
+}
+
+# advance ROUNDS: the job does that many more.
+advance() {
+    wait_until 20 has_done_rounds $(($(rounds) + $1))
+}
+
+# Ends the job, in which every message must have arrived, and by UDP.
+finish_job() {
+    kill "$client"
+    wait "$client" || fail "the client failed"
+    kill "$server"
+    wait "$server" || fail "the server failed"
+    grep -qx "$(grep -x '[0-9]* messages' "$client_log")" "$server_log" ||
+        fail "messages are missing"
+    assert_carried $(($(rounds) * 2 * 262144))
+}
+
+finish_quiet_job() {
+    finish_job
+    assert_quiet "$client_log" "$server_log"
+}
+
+# assert_logged COUNT PATTERN [LOG]: as many lines of the client's match.
+assert_logged() {
+    local count
+    count=$(grep -Ec "$2" "${3:-$client_log}" || true)
+    ((count == $1)) || fail "$count lines, not $1, match: $2"
+}
+
+# host_stat HOST NAME: one of the kernel's counters, as nstat names them.
+host_stat() {
+    on "$1" nstat -asz "$2" | awk -v name="$2" '$1 == name { print $2 }'
+}
