@@ -34,6 +34,7 @@ typedef struct {
             link; /* In one of the engine's lists, if an ack is needed */
     rdg_ack_need_t need;
     uint8_t flags;       /* RDG_FLAG_LATE and _BUSY, for the next packets */
+    bool refused;        /* The last packet was data that found no room */
     rdg_time_t newest;   /* When the highest number came */
     rdg_range_t skipped; /* The last numbers that the peer gave up */
     unsigned num_ranges;

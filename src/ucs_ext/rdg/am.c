@@ -147,6 +147,7 @@ static uint8_t *rdg_am_allocate(rdg_engine_t *engine, size_t length)
 
     memcpy(rdg_am_block_field(engine, data), &block, sizeof(block));
     engine->rx_memory += rdg_pool_size(block);
+    engine->am_memory += rdg_pool_size(block);
     return data;
 }
 
@@ -158,10 +159,12 @@ void rdg_am_release(rdg_engine_t *engine, void *data)
 /* What the application keeps is its own concern, and not held against peers. */
 static uint8_t *rdg_am_disown(rdg_engine_t *engine, rdg_am_reader_t *reader)
 {
-    uint8_t *data = reader->data;
+    uint8_t *data     = reader->data;
+    const size_t size = rdg_pool_size(rdg_am_block(engine, data));
 
     reader->data = NULL;
-    engine->rx_memory -= rdg_pool_size(rdg_am_block(engine, data));
+    engine->rx_memory -= size;
+    engine->am_memory -= size;
     return data;
 }
 

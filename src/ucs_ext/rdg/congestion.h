@@ -38,6 +38,14 @@ void rdg_congestion_grow(rdg_congestion_t *congestion, unsigned packets,
 bool rdg_congestion_cut(rdg_congestion_t *congestion, unsigned in_flight,
                         rdg_time_t rtt);
 
+static inline void
+rdg_congestion_limit(rdg_congestion_t *congestion, unsigned packets)
+{
+    if (packets < (congestion->window >> 16)) {
+        congestion->window = packets << 16;
+    }
+}
+
 static inline void rdg_congestion_burst_acked(rdg_congestion_t *congestion)
 {
     congestion->loss_rate -= (congestion->loss_rate + 63) / 64;

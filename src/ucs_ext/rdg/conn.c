@@ -149,6 +149,7 @@ void rdg_conn_reset_rx(rdg_conn_t *conn)
 
     conn->rx_number            = RDG_FIRST_NUMBER;
     conn->work->ack.num_ranges = 0;
+    conn->work->ack.refused    = false;
     for (type = 0; type < RDG_NUM_STREAMS; ++type) {
         rdg_rx_purge(conn->engine, &conn->work->rx[type]);
     }
@@ -193,7 +194,8 @@ bool rdg_conn_is_settled(const rdg_conn_t *conn)
             return false;
         }
     }
-    return ucs_queue_is_empty((ucs_queue_head_t *)&work->initiator.reads);
+    return !work->ack.refused &&
+           ucs_queue_is_empty((ucs_queue_head_t *)&work->initiator.reads);
 }
 
 void rdg_conn_release(rdg_conn_t *conn)

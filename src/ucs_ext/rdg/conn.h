@@ -45,12 +45,14 @@ typedef struct {
     rdg_time_t last_heard;
     rdg_time_t credit_counted;
     rdg_time_t inbox_since;
+    rdg_time_t last_step; /* Of the wait for an unproven peer */
     ucs_list_link_t sender_link;
     ucs_list_link_t inbox_link;
     bool is_sender;
     bool in_inbox;
     bool credit_stalled;
     uint8_t next_stream;
+    uint8_t num_steps;
     uint64_t close_number; /* Of the last CLOSE, until it is answered; or 0 */
     ucs_queue_head_t flushes;
     rdg_pmtu_search_t search;

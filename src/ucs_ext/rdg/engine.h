@@ -22,6 +22,9 @@ BEGIN_C_DECLS
 /* Progress must come back to its caller. A packet that is begun is finished. */
 #define RDG_MAX_DELIVERIES 64
 
+/* For messages that are being put together, even beyond max_rx_memory */
+#define RDG_MIN_AM_MEMORY (1024 * 1024)
+
 /* A data packet has no ranges. */
 #define RDG_MAX_DATA_HEADER 72
 
@@ -42,6 +45,7 @@ struct rdg_engine {
     rdg_credit_t credit;
     size_t tx_memory;
     size_t rx_memory;
+    size_t am_memory; /* Its part for messages that are being put together */
     ucs_list_link_t senders;   /* rdg_work_t */
     ucs_list_link_t acks;      /* rdg_work_t */
     ucs_list_link_t lazy_acks; /* rdg_work_t */
@@ -74,6 +78,13 @@ rdg_engine_count(rdg_engine_t *engine, rdg_counter_t counter, uint64_t amount)
 static inline bool rdg_engine_has_room(const rdg_engine_t *engine)
 {
     return engine->rx_memory < engine->config.max_rx_memory;
+}
+
+/* Held bytes may wait long, so they must not keep out those that could go. */
+static inline bool rdg_engine_can_assemble(const rdg_engine_t *engine)
+{
+    return rdg_engine_has_room(engine) ||
+           (engine->am_memory < RDG_MIN_AM_MEMORY);
 }
 
 static inline void rdg_engine_kick(rdg_engine_t *engine)

@@ -267,6 +267,26 @@ void rdg_flight_on_late(rdg_conn_t *conn)
     flight->before_cut.window = 0;
 }
 
+/* A receiver that is short of memory takes nothing but a stream's next bytes,
+ * so those go first. */
+static void rdg_flight_queue_lost(rdg_flight_t *flight, rdg_sent_t *sent)
+{
+    ucs_list_link_t *place = &flight->lost, *link;
+    const rdg_sent_t *other;
+
+    for (link = flight->lost.prev; link != &flight->lost; link = link->prev) {
+        other = ucs_container_of(link, rdg_sent_t, link);
+        if (other->type != sent->type) {
+            continue;
+        }
+        if (other->offset < sent->offset) {
+            break;
+        }
+        place = link;
+    }
+    ucs_list_insert_before(place, &sent->link);
+}
+
 void rdg_flight_give_up(rdg_conn_t *conn, rdg_counter_t cause)
 {
     rdg_flight_t *flight = &conn->work->flight;
@@ -283,7 +303,7 @@ void rdg_flight_give_up(rdg_conn_t *conn, rdg_counter_t cause)
     flight->in_flight -= sent->count;
     sent->cause = cause;
     ucs_list_del(&sent->link);
-    ucs_list_add_tail(&flight->lost, &sent->link);
+    rdg_flight_queue_lost(flight, sent);
 }
 
 static void rdg_flight_on_loss(rdg_conn_t *conn, const rdg_sent_t *sent)
@@ -292,15 +312,26 @@ static void rdg_flight_on_loss(rdg_conn_t *conn, const rdg_sent_t *sent)
     const rdg_congestion_t before = conn->congestion;
 
     rdg_congestion_burst_lost(&conn->congestion);
-    if (sent->number < flight->recovery_end) {
-        return;
-    }
+    if (sent->number >= flight->recovery_end) {
+        rdg_rtt_on_loss(&conn->rtt);
+        if (!rdg_congestion_cut(&conn->congestion, flight->in_flight,
+                                conn->rtt.smoothed)) {
+            return;
+        }
 
-    rdg_rtt_on_loss(&conn->rtt);
-    if (rdg_congestion_cut(&conn->congestion, flight->in_flight,
-                           conn->rtt.smoothed)) {
         flight->before_cut   = before;
         flight->recovery_end = conn->tx_number;
+        flight->survivors    = (before.window < before.threshold) ?
+                                       (conn->tx_number - sent->number) :
+                                       0;
+    }
+
+    /* Slow start may overshoot many times over, so it goes on from what passed.
+     */
+    if (flight->survivors > 0) {
+        flight->survivors -= ucs_min(flight->survivors - 1,
+                                     (unsigned)sent->count);
+        rdg_congestion_limit(&conn->congestion, flight->survivors);
     }
 }
 
@@ -358,7 +389,8 @@ uint64_t rdg_flight_first_missing(const rdg_conn_t *conn, rdg_type_t type)
 
     ucs_list_for_each(sent, &flight->lost, link) {
         if (sent->type == type) {
-            first = ucs_min(first, sent->offset);
+            first = sent->offset;
+            break;
         }
     }
 

@@ -35,12 +35,13 @@ typedef struct {
 
 
 typedef struct {
-    ucs_list_link_t sent;                  /* By number */
-    ucs_list_link_t lost;                  /* Bytes to send again */
-    unsigned in_flight;                    /* Packets of data */
+    ucs_list_link_t sent; /* By number */
+    ucs_list_link_t lost; /* To send again; each stream by offset */
+    unsigned in_flight;   /* Packets of data */
     unsigned num_records[RDG_NUM_STREAMS]; /* In both lists */
     unsigned backoff;
     unsigned num_probes;      /* Since waiting_since */
+    unsigned survivors;       /* Of the flight that ended slow start, or 0 */
     uint64_t acked_end;       /* One past the highest acknowledged number */
     uint64_t resend_end;      /* Likewise for the highest resend, */
     uint64_t request_end;     /* the last packet that asked for an ack, */

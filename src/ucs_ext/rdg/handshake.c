@@ -121,6 +121,7 @@ bool rdg_handshake_input(rdg_conn_t *conn, const rdg_packet_t *packet)
     if (by_id && (conn->state == RDG_CONN_OPENING)) {
         conn->state = RDG_CONN_BOUND;
         rdg_pmtu_limit(&conn->pmtu, packet->hello.max_packet);
+        rdg_timer_idle(conn);
     }
 
     if (by_id && packet->hello.bound && (conn->state == RDG_CONN_BOUND)) {

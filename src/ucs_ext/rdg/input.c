@@ -101,23 +101,29 @@ rdg_input_data(rdg_conn_t *conn, const rdg_packet_t *packet, uint64_t number)
     if (ucs_unlikely(verdict == RDG_RX_NO_ROOM)) {
         rdg_input_drop(conn, RDG_COUNTER_DROP_MEMORY);
         work->ack.flags |= RDG_FLAG_BUSY;
+        work->ack.refused = true;
         return;
     }
 
     if (flags & RDG_FLAG_BACKLOG) {
         rdg_credit_on_backlog(&engine->credit, &work->credit_counted,
                               engine->now);
+        if (flags & RDG_FLAG_ACK_NOW) {
+            rdg_credit_on_flight(&engine->credit, packet->header.floor + 1);
+        }
     }
 
     if (ucs_unlikely((number != conn->rx_number) ||
                      (work->ack.num_ranges > 0))) {
-        need = RDG_ACK_URGENT;
+        engine->credit.saw_gap = true;
+        need                   = RDG_ACK_URGENT;
     } else if (flags & RDG_FLAG_ACK_NOW) {
         need = (flags & RDG_FLAG_BACKLOG) ? RDG_ACK_URGENT : RDG_ACK_SOON;
     }
 
     /* Before delivery, so that a handler's reply carries the ack */
     work->ack.flags &= ~RDG_FLAG_BUSY;
+    work->ack.refused = false;
     rdg_ack_record(conn, number);
     rdg_ack_request(conn, need);
 
@@ -136,6 +142,14 @@ static void
 rdg_input_control(rdg_conn_t *conn, const rdg_packet_t *packet, uint64_t number)
 {
     const bool newest = rdg_ack_record(conn, number);
+    rdg_ack_t *ack    = &conn->work->ack;
+
+    /* A refusal accounts for one probe. Data that is lost later is not ours to
+     * excuse, or a path that drops it would never be noticed. */
+    if (!ack->refused) {
+        ack->flags &= ~RDG_FLAG_BUSY;
+    }
+    ack->refused = false;
 
     rdg_ack_request(conn, RDG_ACK_URGENT);
     if ((packet->header.kind == RDG_TYPE_CLOSE) && newest &&
@@ -211,6 +225,11 @@ rdg_input_screen(rdg_conn_t *conn, const rdg_packet_t *packet)
      * Our answer has one, which asks it for the same. */
     if (unchecked && !(packet->header.flags & RDG_FLAG_OPEN)) {
         rdg_input_drop(conn, RDG_COUNTER_DROP_CHECKSUM);
+
+        /* That answer may itself have been damaged, so it is repeated. */
+        if ((conn->state < RDG_CONN_ESTABLISHED) && (conn->work != NULL)) {
+            rdg_ack_request(conn, RDG_ACK_URGENT);
+        }
         return false;
     }
 

@@ -10,6 +10,9 @@
 /* Replies that a peer may leave unacknowledged; far above RDG_MAX_READS */
 #define RDG_TARGET_MAX_MEMORY (16 * 1024 * 1024)
 
+/* And their length, which a deregistration may have to copy */
+#define RDG_TARGET_MAX_BYTES (2 * (RDG_MAX_READ_BYTES + RDG_RMA_WINDOW))
+
 
 /* The regions' read lock is held. Nothing in here calls the application. */
 static rdg_fault_t rdg_target_check(rdg_conn_t *conn,
@@ -50,7 +53,8 @@ static rdg_fault_t rdg_target_reply(rdg_conn_t *conn, rdg_wire_reply_t reply,
     rdg_tx_stream_t *tx = &conn->work->tx[RDG_TYPE_REPLY];
     uint8_t *record;
 
-    if (tx->memory > RDG_TARGET_MAX_MEMORY) {
+    if ((tx->memory > RDG_TARGET_MAX_MEMORY) ||
+        (tx->end - tx->acked > RDG_TARGET_MAX_BYTES)) {
         return RDG_FAULT_PROTOCOL;
     }
 

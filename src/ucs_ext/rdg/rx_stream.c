@@ -7,6 +7,9 @@
 /* Fragments grow to this while bytes keep coming in order. */
 #define RDG_RX_MAX_FRAGMENT RDG_POOL_CLASS_SIZE(9)
 
+/* What a tiny fragment counts for, which keeps the search of the list short */
+#define RDG_RX_MIN_CHARGE RDG_POOL_CLASS_SIZE(5)
+
 
 struct rdg_fragment {
     rdg_fragment_t *next;
@@ -35,10 +38,28 @@ static rdg_fragment_t *rdg_rx_find(const rdg_rx_stream_t *rx, uint64_t offset)
     return fragment;
 }
 
-static rdg_rx_verdict_t rdg_rx_hold(rdg_engine_t *engine, rdg_rx_stream_t *rx,
+/* No one peer, nor all that are unproven, may take the memory of the rest. */
+static bool rdg_rx_may_hold(const rdg_conn_t *conn, const rdg_rx_stream_t *rx)
+{
+    const rdg_engine_t *engine = conn->engine;
+
+    if (conn->state != RDG_CONN_ESTABLISHED) {
+        return (rx->charge < RDG_RX_MAX_UNPROVEN) &&
+               (engine->rx_memory < engine->config.max_rx_memory / 2);
+    }
+    return (rx->charge < RDG_RX_MAX_HELD) && rdg_engine_has_room(engine);
+}
+
+static size_t rdg_rx_charge(const rdg_fragment_t *fragment)
+{
+    return ucs_max(rdg_pool_size(fragment), RDG_RX_MIN_CHARGE);
+}
+
+static rdg_rx_verdict_t rdg_rx_hold(rdg_conn_t *conn, rdg_rx_stream_t *rx,
                                     uint64_t offset, const uint8_t *data,
                                     size_t length)
 {
+    rdg_engine_t *engine = conn->engine;
     rdg_fragment_t *prev = rdg_rx_find(rx, offset);
     size_t size          = sizeof(*prev) + length;
     rdg_fragment_t *fragment, **link;
@@ -55,7 +76,7 @@ static rdg_rx_verdict_t rdg_rx_hold(rdg_engine_t *engine, rdg_rx_stream_t *rx,
                                          RDG_RX_MAX_FRAGMENT));
         }
 
-        fragment = rdg_engine_has_room(engine) ?
+        fragment = rdg_rx_may_hold(conn, rx) ?
                            rdg_pool_get(&engine->pool, size) :
                            NULL;
         if (fragment == NULL) {
@@ -63,6 +84,7 @@ static rdg_rx_verdict_t rdg_rx_hold(rdg_engine_t *engine, rdg_rx_stream_t *rx,
         }
 
         engine->rx_memory += rdg_pool_size(fragment);
+        rx->charge += rdg_rx_charge(fragment);
         link             = (prev == NULL) ? &rx->head : &prev->next;
         fragment->offset = offset;
         fragment->length = 0;
@@ -88,6 +110,7 @@ static void rdg_rx_drop_head(rdg_engine_t *engine, rdg_rx_stream_t *rx)
     }
 
     engine->rx_memory -= rdg_pool_size(fragment);
+    rx->charge -= rdg_rx_charge(fragment);
     rdg_pool_put(&engine->pool, fragment);
 }
 
@@ -114,12 +137,13 @@ rdg_rx_verdict_t rdg_rx_admit(rdg_conn_t *conn, const rdg_packet_t *packet)
                    (!is_am || (engine->num_deliverable > 0)))) {
         /* A new message may need a buffer. Whoever has memory is let through,
          * or else none would ever come free. */
-        return (is_am && !rdg_engine_has_room(engine) && rdg_rx_is_idle(rx)) ?
+        return (is_am && !rdg_engine_can_assemble(engine) &&
+                rdg_rx_is_idle(rx)) ?
                        RDG_RX_NO_ROOM :
                        RDG_RX_NEXT;
     }
 
-    verdict = rdg_rx_hold(engine, rx, offset, packet->payload,
+    verdict = rdg_rx_hold(conn, rx, offset, packet->payload,
                           packet->payload_length);
     if (is_am && (conn->state == RDG_CONN_ESTABLISHED) &&
         rdg_rx_can_drain(rx)) {

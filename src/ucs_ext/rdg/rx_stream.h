@@ -19,6 +19,10 @@ BEGIN_C_DECLS
 /* A put this small is read with its request, and so written in one piece. */
 #define RDG_RX_MAX_INLINE 64
 
+/* The memory that one stream may hold, and what it may before the handshake */
+#define RDG_RX_MAX_HELD     (2 * RDG_RMA_WINDOW)
+#define RDG_RX_MAX_UNPROVEN (2 * RDG_FIRST_CREDIT)
+
 
 typedef struct rdg_fragment rdg_fragment_t;
 
@@ -27,6 +31,7 @@ typedef struct {
     uint64_t offset;       /* Of the next byte for the reader */
     rdg_fragment_t *head;  /* By offset; they may overlap */
     rdg_fragment_t *hint;  /* The one that was filled last */
+    uint32_t charge;       /* For their memory */
     uint32_t remaining;    /* Of the body that the reader is in */
     uint32_t num_gathered; /* Of a record that packets have split */
     uint8_t gathered[sizeof(rdg_wire_request_t) + RDG_RX_MAX_INLINE];

@@ -16,6 +16,7 @@
 #define RDG_TIMER_QUIET         (100 * RDG_MSEC) /* A peer that owes us data */
 #define RDG_TIMER_UNUSED        (10 * RDG_SEC)   /* Between offers to close */
 #define RDG_TIMER_TOMBSTONE     (2 * RDG_SEC)    /* Answering with resets */
+#define RDG_TIMER_STEPS         8 /* In an unproven peer's timeout */
 #define RDG_TIMER_MAX_PER_ROUND 256
 
 
@@ -143,6 +144,30 @@ static void rdg_timer_expire_waiting(rdg_conn_t *conn)
     }
 }
 
+/* A peer that has only knocked may be an old duplicate, which a probe would
+ * bring to life. A real one knocks again. The wait is counted in steps, so that
+ * time in which we are stopped is not held against it. */
+static void rdg_timer_expire_unproven(rdg_conn_t *conn)
+{
+    const rdg_time_t step = conn->engine->config.timeout / RDG_TIMER_STEPS;
+    const rdg_time_t now  = conn->engine->now;
+    rdg_work_t *work      = conn->work;
+
+    if (work->last_heard > work->last_step) {
+        work->num_steps = 0;
+    } else if (now < work->last_step + step) {
+        rdg_conn_schedule(conn, work->last_step + step);
+        return;
+    }
+
+    if (work->num_steps++ == RDG_TIMER_STEPS) {
+        rdg_conn_destroy(conn);
+    } else {
+        work->last_step = now;
+        rdg_conn_schedule(conn, now + step + 1);
+    }
+}
+
 /* All that we sent has been answered. */
 static void rdg_timer_expire_quiet(rdg_conn_t *conn)
 {
@@ -250,6 +275,10 @@ static void rdg_timer_expire(rdg_conn_t *conn, rdg_time_t late)
         rdg_timer_expire_dead(conn);
     } else if (work == NULL) {
         rdg_timer_expire_idle(conn);
+    } else if ((conn->state == RDG_CONN_OPENING) &&
+               (conn->tx_number == RDG_FIRST_NUMBER) &&
+               rdg_list_is_empty(&conn->eps) && !rdg_conn_has_unsent(conn)) {
+        rdg_timer_expire_unproven(conn);
     } else if (rdg_list_is_empty(&work->flight.sent) &&
                rdg_list_is_empty(&work->flight.lost) &&
                !rdg_conn_has_unsent(conn)) {
