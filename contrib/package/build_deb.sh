@@ -73,6 +73,7 @@ write_control >"$root/DEBIAN/control"
 (cd "$root" && find usr -type f -exec md5sum {} +) >"$root/DEBIAN/md5sums"
 quietly dpkg-deb --root-owner-group --build "$root" "$work"
 mv "$work"/*.deb "$work/package"
+# shellcheck disable=SC2016  # dpkg-deb expands them
 name=$(dpkg-deb --show --showformat '${Package}_${Version}_${Architecture}' "$work/package")
 mv "$work/package" "$output/$name.deb"
 echo "$output/$name.deb"
