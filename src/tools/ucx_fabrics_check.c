@@ -20,7 +20,9 @@ static int check_print_help(const check_options_t *options)
            "       ucx_fabrics_check --serve [ADDRESS]:PORT\n"
            "       ucx_fabrics_check [--json] [--port PORT] [--hostfile FILE] "
            "[PEER]...\n"
-           "Describes this host, answers probes, or probes peers that answer.\n"
+           "       ucx_fabrics_check [--json] --pid PID\n"
+           "Describes this host, answers probes, probes peers that answer, or\n"
+           "says what a running job waits for.\n"
            "\n"
            "  PEER             10.0.0.1:7000, [fd00::1]:7000, node1:7000, or "
            "a\n"
@@ -30,6 +32,7 @@ static int check_print_help(const check_options_t *options)
            "                   is standard input\n"
            "  --port PORT      for peers that have none\n"
            "  --serve ADDRESS  answer probes on this UDP port until stopped\n"
+           "  --pid PID        list the stalled peers of this process\n"
            "  --json           print JSON\n"
            "  --help           print this text\n"
            "  --version        print the version\n"
@@ -62,6 +65,7 @@ check_parse_options(int argc, char **argv, check_options_t *options)
             {"serve", required_argument, NULL, 's'},
             {"hostfile", required_argument, NULL, 'f'},
             {"port", required_argument, NULL, 'p'},
+            {"pid", required_argument, NULL, 'P'},
             {"json", no_argument, NULL, 'j'},
             {"help", no_argument, NULL, 'h'},
             {"version", no_argument, NULL, 'V'},
@@ -73,6 +77,10 @@ check_parse_options(int argc, char **argv, check_options_t *options)
         switch (option) {
         case 's':
             check_set_mode(&mode, check_serve);
+            options->operand = optarg;
+            break;
+        case 'P':
+            check_set_mode(&mode, check_stalls);
             options->operand = optarg;
             break;
         case 'f':

@@ -21,6 +21,8 @@ src_tools_ucx_fabrics_check_SOURCES  = \
     src/tools/check/host_devices.c \
     src/tools/check/host_sysfs.c \
     src/tools/check/host_ucx.c \
+    src/tools/check/job.c \
+    src/tools/check/job.h \
     src/tools/check/neighbours.c \
     src/tools/check/neighbours.h \
     src/tools/check/path.c \
@@ -31,6 +33,7 @@ src_tools_ucx_fabrics_check_SOURCES  = \
     src/tools/check/report.c \
     src/tools/check/report.h \
     src/tools/check/serve.c \
+    src/tools/check/stalls.c \
     src/tools/check/verdict.c \
     src/tools/check/verdict.h \
     src/tools/check/wire.c \

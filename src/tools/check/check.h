@@ -29,6 +29,8 @@ typedef struct {
 /* The modes. Each returns the exit status. */
 int check_describe_host(const check_options_t *options);
 
+int check_stalls(const check_options_t *options);
+
 int check_serve(const check_options_t *options);
 
 int check_peers(const check_options_t *options);

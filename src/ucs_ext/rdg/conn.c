@@ -94,6 +94,7 @@ bool rdg_conn_wake(rdg_conn_t *conn)
     memset(work, 0, offsetof(rdg_work_t, ack.ranges));
     work->conn        = conn;
     work->last_sent   = conn->engine->now;
+    work->woken       = conn->engine->now;
     work->batch.round = conn->engine->num_rounds - 1;
     rdg_flight_init(&work->flight, conn->tx_number);
     ucs_queue_head_init(&work->flushes);

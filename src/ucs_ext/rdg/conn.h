@@ -46,6 +46,7 @@ typedef struct {
     rdg_time_t credit_counted;
     rdg_time_t inbox_since;
     rdg_time_t last_step; /* Of the wait for an unproven peer */
+    rdg_time_t woken;
     ucs_list_link_t sender_link;
     ucs_list_link_t inbox_link;
     bool is_sender;

@@ -6,6 +6,9 @@
 
 #include "engine.h"
 
+/* With so many probes unanswered, the peer's last word on credit is stale. */
+#define RDG_INSPECT_SILENT_PROBES 3
+
 
 const uint64_t *rdg_engine_counters(const rdg_engine_t *engine)
 {
@@ -60,41 +63,44 @@ uint64_t rdg_engine_unacked(const rdg_engine_t *engine)
     return bytes;
 }
 
-static rdg_wait_t rdg_inspect_wait(const rdg_conn_t *conn, rdg_time_t *since_p)
+static rdg_time_t rdg_inspect_age(const rdg_conn_t *conn, rdg_time_t since)
 {
-    const rdg_work_t *work = conn->work;
+    return (since == 0) ? 0 : (conn->engine->now - since);
+}
 
-    if ((work == NULL) || (conn->state == RDG_CONN_DEAD)) {
-        return RDG_WAIT_NONE;
-    }
+/* What it sends comes first: unread messages are reported beside that. */
+static void rdg_inspect_wait(const rdg_conn_t *conn, rdg_peer_info_t *info)
+{
+    const rdg_work_t *work     = conn->work;
+    const rdg_flight_t *flight = &work->flight;
+    const bool unanswered      = rdg_flight_has_data(flight) ||
+                            (flight->num_probes > 0);
+    const bool unread = info->established &&
+                        rdg_rx_can_drain(&work->rx[RDG_TYPE_AM]);
 
-    *since_p = work->flight.waiting_since;
-    if ((conn->state != RDG_CONN_ESTABLISHED) && (*since_p != 0)) {
-        return RDG_WAIT_HANDSHAKE;
+    info->oldest_unacked = rdg_inspect_age(conn, flight->waiting_since);
+    info->unread = unread ? rdg_inspect_age(conn, work->inbox_since) : 0;
+    if (!info->established && (flight->waiting_since != 0)) {
+        info->wait   = RDG_WAIT_HANDSHAKE;
+        info->waited = info->oldest_unacked;
+    } else if ((work->credit_stalled || flight->peer_busy) &&
+               (flight->num_probes < RDG_INSPECT_SILENT_PROBES)) {
+        info->wait   = RDG_WAIT_CREDIT;
+        info->waited = rdg_inspect_age(conn,
+                                       ucs_max(flight->took_data, work->woken));
+    } else if (unanswered) {
+        info->wait   = RDG_WAIT_ACK;
+        info->waited = info->oldest_unacked;
+    } else if (unread) {
+        info->wait   = RDG_WAIT_APPLICATION;
+        info->waited = info->unread;
     }
-
-    if (work->credit_stalled || work->flight.peer_busy) {
-        *since_p = work->flight.took_data;
-        return RDG_WAIT_CREDIT;
-    }
-
-    if (rdg_flight_has_data(&work->flight) || (work->flight.num_probes > 0)) {
-        return RDG_WAIT_ACK;
-    }
-
-    if ((conn->state == RDG_CONN_ESTABLISHED) &&
-        rdg_rx_can_drain(&work->rx[RDG_TYPE_AM])) {
-        *since_p = work->inbox_since;
-        return RDG_WAIT_APPLICATION;
-    }
-    return RDG_WAIT_NONE;
 }
 
 bool rdg_engine_next_peer(const rdg_engine_t *engine, unsigned *cursor,
                           rdg_peer_info_t *info)
 {
     const rdg_conn_t *conn = NULL;
-    rdg_time_t since       = 0;
 
     while ((conn == NULL) && (*cursor < engine->table.size)) {
         conn = rdg_table_slot(&engine->table, (*cursor)++);
@@ -104,17 +110,19 @@ bool rdg_engine_next_peer(const rdg_engine_t *engine, unsigned *cursor,
         return false;
     }
 
-    info->peer        = &conn->peer;
-    info->counters    = &conn->counters;
-    info->wait        = rdg_inspect_wait(conn, &since);
-    info->waited      = ((info->wait == RDG_WAIT_NONE) || (since == 0)) ?
-                                0 :
-                                (engine->now - since);
-    info->rtt         = conn->rtt.smoothed;
-    info->window      = rdg_conn_window(conn);
-    info->packet_size = conn->pmtu.size;
-    info->num_eps     = ucs_list_length((ucs_list_link_t *)&conn->eps);
-    info->established = (conn->state == RDG_CONN_ESTABLISHED);
-    info->dead        = (conn->state == RDG_CONN_DEAD);
+    *info = (rdg_peer_info_t){
+            .peer        = &conn->peer,
+            .counters    = &conn->counters,
+            .wait        = RDG_WAIT_NONE,
+            .unacked     = rdg_inspect_unacked(conn),
+            .rtt         = conn->rtt.smoothed,
+            .window      = rdg_conn_window(conn),
+            .packet_size = conn->pmtu.size,
+            .num_eps     = ucs_list_length((ucs_list_link_t *)&conn->eps),
+            .established = (conn->state == RDG_CONN_ESTABLISHED),
+            .dead        = (conn->state == RDG_CONN_DEAD)};
+    if ((conn->work != NULL) && !info->dead) {
+        rdg_inspect_wait(conn, info);
+    }
     return true;
 }

@@ -183,7 +183,10 @@ typedef struct {
     const rdg_peer_t *peer;
     const rdg_peer_counters_t *counters;
     rdg_wait_t wait;
-    rdg_time_t waited; /* Since the oldest unanswered packet first left */
+    rdg_time_t waited;
+    rdg_time_t oldest_unacked; /* How long a packet has awaited an ack, or 0 */
+    rdg_time_t unread; /* How long messages have awaited our application */
+    uint64_t unacked;  /* Bytes, whether they have left or not */
     rdg_time_t rtt;
     unsigned window; /* Packets */
     unsigned packet_size;

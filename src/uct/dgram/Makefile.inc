@@ -17,4 +17,10 @@ src_uct_dgram_libdgram_la_SOURCES = \
     src/uct/dgram/dgram_query.h \
     src/uct/dgram/dgram_report.c \
     src/uct/dgram/dgram_report.h \
-    src/uct/dgram/dgram_send.c
+    src/uct/dgram/dgram_send.c \
+    src/uct/dgram/dgram_stats.c \
+    src/uct/dgram/dgram_stats.h \
+    src/uct/dgram/dgram_stats_monitor.c \
+    src/uct/dgram/dgram_stats_sample.c \
+    src/uct/dgram/dgram_stats_wire.h \
+    src/uct/dgram/dgram_trace.c

@@ -89,14 +89,26 @@ struct uct_dgram_backend {
      * as packets that it could not start. Then receive is called soon. */
     bool unfinished;
 
-    /* Set by the iface during a signal round: keep away from malloc and free. */
+    /* Set by the iface during a signal round: keep away from malloc and free.
+     */
     bool in_signal;
 };
 
 
-void uct_dgram_backend_trace(const uct_dgram_backend_t *backend,
-                             const char *direction, const void *address,
-                             const void *data, size_t length);
+void uct_dgram_trace_rx(const uct_dgram_backend_t *backend, const void *source,
+                        void *data, size_t length);
+
+/* Traces the first @a count packets of @a burst. */
+void uct_dgram_trace_tx(const uct_dgram_backend_t *backend,
+                        const rdg_peer_t *peer, const rdg_burst_t *burst,
+                        unsigned count);
+
+/* Unlike ucs_log_is_enabled(), it can be true with a release build of UCX. */
+static inline bool uct_dgram_trace_is_enabled(void)
+{
+    return ucs_unlikely(ucs_global_opts.log_component.log_level >=
+                        UCS_LOG_LEVEL_TRACE_DATA);
+}
 
 /* @a data holds one datagram, or several from one source laid end to end.
  * @a source has the form of the address in an rdg_peer_t, and its full size. */
@@ -104,8 +116,8 @@ static inline void uct_dgram_backend_input(uct_dgram_backend_t *backend,
                                            void *data, size_t length,
                                            const void *source)
 {
-    if (ucs_log_is_enabled(UCS_LOG_LEVEL_TRACE_DATA)) {
-        uct_dgram_backend_trace(backend, "RX", source, data, length);
+    if (uct_dgram_trace_is_enabled()) {
+        uct_dgram_trace_rx(backend, source, data, length);
     }
     rdg_engine_input(backend->engine, data, length, source);
 }

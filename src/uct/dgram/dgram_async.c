@@ -327,6 +327,7 @@ uct_dgram_async_tick(int id, ucs_event_set_types_t events, void *arg)
     rdg_regions_t *regions   = iface->engine_config.regions;
     const int saved_errno    = errno;
 
+    uct_dgram_stats_tick(iface);
     if (!iface->in_round &&
         (iface->async.needed ||
          uct_dgram_async_is_absent(&iface->async,

@@ -47,33 +47,29 @@ ucs_config_field_t uct_dgram_iface_config_table[] = {
    "Beyond it, senders are made to wait.",
    ucs_offsetof(uct_dgram_iface_config_t, max_rx_memory), UCS_CONFIG_TYPE_MEMUNITS},
 
+  {"STATS", "n",
+   "Print the counters of each interface and its peers to UCX's log: \"exit\" when\n"
+   "it is closed or the program ends, or an interval such as \"5s\" for that too.",
+   ucs_offsetof(uct_dgram_iface_config_t, stats), UCS_CONFIG_TYPE_STRING},
+
   {.name = NULL}
 };
 /* clang-format on */
 
 
-void uct_dgram_backend_trace(const uct_dgram_backend_t *backend,
-                             const char *direction, const void *address,
-                             const void *data, size_t length)
-{
-    char peer[UCT_DGRAM_ADDRESS_STR_MAX];
-    char text[160];
-
-    backend->ops->address_str(backend, address, peer, sizeof(peer));
-    rdg_packet_str(data, length, text, sizeof(text));
-    ucs_trace_data("%s %s: %s", direction, peer, text);
-}
-
 static unsigned
 uct_dgram_iface_send(void *arg, rdg_peer_t *peer, const rdg_burst_t *burst)
 {
     uct_dgram_iface_t *iface = arg;
+    unsigned count;
 
-    if (ucs_log_is_enabled(UCS_LOG_LEVEL_TRACE_DATA)) {
-        uct_dgram_backend_trace(iface->backend, "TX", peer->address,
-                                burst->iov[0].iov_base, burst->iov[0].iov_len);
+    if (!uct_dgram_trace_is_enabled()) {
+        return iface->backend->ops->send(iface->backend, peer, burst);
     }
-    return iface->backend->ops->send(iface->backend, peer, burst);
+
+    count = iface->backend->ops->send(iface->backend, peer, burst);
+    uct_dgram_trace_tx(iface->backend, peer, burst, count);
+    return count;
 }
 
 /* A send takes microseconds, so the clock is read again once it is done. */
@@ -267,6 +263,7 @@ static void uct_dgram_iface_internal_ops_init(uct_compat_internal_ops_t *ops)
 
     uct_compat_internal_ops_init(ops, &peer_ops);
     ops->super.iface_estimate_perf = uct_dgram_iface_estimate_perf;
+    ops->super.iface_vfs_refresh   = uct_dgram_stats_vfs_refresh;
     ops->super.ep_invalidate       = uct_dgram_ep_invalidate;
 }
 
@@ -379,7 +376,7 @@ uct_dgram_iface_configure(uct_dgram_iface_t *iface,
     engine->max_cached    = UCT_DGRAM_MAX_CACHED;
     engine->am_headroom   = iface->rx_headroom + sizeof(uct_recv_desc_t *);
     engine->checksum      = config->checksum;
-    return UCS_OK;
+    return uct_dgram_stats_configure(iface, config->stats);
 }
 
 static ucs_status_t uct_dgram_iface_mark_ours(uct_dgram_iface_t *iface)
@@ -474,6 +471,7 @@ ucs_status_t uct_dgram_iface_start(uct_dgram_iface_t *iface,
         goto err_destroy_engine;
     }
 
+    uct_dgram_stats_start(iface);
     ucs_debug("%s: iface %p on %s is %s, back end %s, packets of %u bytes, "
               "room for %u",
               iface->transport->name, iface, link->device, link->address,
@@ -534,6 +532,8 @@ void uct_dgram_iface_stop(uct_dgram_iface_t *iface)
     uct_dgram_report_summary(iface, true);
     uct_dgram_iface_unlock(iface);
 
+    uct_dgram_stats_stop(iface);
+
     /* A child shares the descriptors, and whatever it did would reach them. */
     if (!is_owner) {
         return;
@@ -541,6 +541,7 @@ void uct_dgram_iface_stop(uct_dgram_iface_t *iface)
 
     uct_dgram_async_cleanup(iface);
     uct_dgram_iface_linger(iface);
+    uct_dgram_stats_print(iface);
     rdg_engine_shutdown(iface->engine);
     rdg_engine_destroy(iface->engine);
     iface->backend->ops->destroy(iface->backend);

@@ -14,6 +14,7 @@
 #include "backend.h"
 #include "dgram_async.h"
 #include "dgram_report.h"
+#include "dgram_stats.h"
 
 #include <ucs_ext/net/reason.h>
 #include <uct/compat/compat_iface.h>
@@ -32,6 +33,7 @@ typedef struct {
     int checksum;
     unsigned max_peers;
     size_t max_rx_memory;
+    char *stats;
 } uct_dgram_iface_config_t;
 
 
@@ -90,6 +92,7 @@ struct uct_dgram_iface {
     pid_t pid; /* A child of fork() must leave the parent's peers alone */
     uct_dgram_link_t link;
     uct_dgram_report_t report;
+    uct_dgram_stats_t stats;
     uct_compat_internal_ops_t internal_ops;
 };
 
@@ -127,6 +130,15 @@ static inline rdg_time_t uct_dgram_iface_now(const uct_dgram_iface_t *iface)
 static inline bool uct_dgram_iface_is_inherited(const uct_dgram_iface_t *iface)
 {
     return ucs_unlikely(!*iface->is_ours);
+}
+
+/* What the MTU counts beyond one of our packets to @a address */
+static inline unsigned
+uct_dgram_iface_header_size(const uct_dgram_iface_t *iface, const void *address)
+{
+    return (iface->transport->header_size != NULL) ?
+                   iface->transport->header_size(address) :
+                   iface->link.header_size;
 }
 
 static inline void uct_dgram_iface_lock(uct_dgram_iface_t *iface)

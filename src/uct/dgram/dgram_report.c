@@ -139,10 +139,7 @@ void uct_dgram_report_failure(uct_dgram_iface_t *iface, const rdg_peer_t *peer,
 void uct_dgram_report_narrowed(uct_dgram_iface_t *iface, const rdg_peer_t *peer,
                                unsigned expected, unsigned found)
 {
-    const unsigned headers = (iface->transport->header_size != NULL) ?
-                                     iface->transport->header_size(
-                                             peer->address) :
-                                     iface->link.header_size;
+    const unsigned headers = uct_dgram_iface_header_size(iface, peer->address);
     char address[UCT_DGRAM_ADDRESS_STR_MAX];
 
     iface->backend->ops->address_str(iface->backend, peer->address, address,

@@ -21,8 +21,8 @@ int uct_usnic_udp_socket(const uct_dgram_backend_t *backend, unsigned family)
     return as_rank(backend)->sockets.fds[family];
 }
 
-void uct_dgram_backend_trace(const uct_dgram_backend_t *, const char *,
-                             const void *, const void *, size_t)
+void uct_dgram_trace_rx(const uct_dgram_backend_t *, const void *, void *,
+                        size_t)
 {
 }
 

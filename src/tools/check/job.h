@@ -1,0 +1,26 @@
+/**
+ * Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+ */
+
+#ifndef CHECK_JOB_H_
+#define CHECK_JOB_H_
+
+/* Reads the counters of a running process. */
+
+#include <sys/types.h>
+
+
+typedef struct {
+    /* Takes each line that dgram_stats_wire.h describes, and may change it. */
+    void (*line)(void *arg, char *line);
+    /* Says in words why some of the process could not be read. */
+    void (*problem)(void *arg, const char *message);
+    void *arg;
+} check_job_reader_t;
+
+
+/* Exits with a message if the process is not there, has no iface of ours, or
+ * cannot be asked. May move the caller into its namespaces. */
+void check_job_read(pid_t pid, const check_job_reader_t *reader);
+
+#endif

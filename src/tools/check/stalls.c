@@ -1,0 +1,289 @@
+/**
+ * Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+ */
+
+/* The --pid mode: what a running process is waiting for. */
+
+#include "check.h"
+#include "job.h"
+#include "output.h"
+
+#include <ctype.h>
+#include <err.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Several times the longest pause between the engine's probes */
+#define CHECK_STALL_MS 1000
+
+#define CHECK_STALLS_MAX_PROBLEMS 8
+
+
+typedef struct {
+    bool json;
+    check_output_t output;
+    bool started;
+    bool in_iface;
+    bool has_heading; /* This iface's table */
+    unsigned num_peers;
+    unsigned num_stalled;
+    unsigned num_problems;
+    char *problems[CHECK_STALLS_MAX_PROBLEMS];
+} check_stalls_t;
+
+
+/* @a values is " KEY=VALUE" repeated. A key that is missing gives "". */
+static const char *check_stalls_value(const char *values, const char *key)
+{
+    char pattern[64];
+    const char *found;
+
+    snprintf(pattern, sizeof(pattern), " %s=", key);
+    found = strstr(values, pattern);
+    return (found != NULL) ? (found + strlen(pattern)) : "";
+}
+
+static double check_stalls_number(const char *values, const char *key)
+{
+    return strtod(check_stalls_value(values, key), NULL);
+}
+
+/* The sum of the values whose keys start with @a prefix */
+static double check_stalls_sum(const char *values, const char *prefix)
+{
+    double sum = 0;
+
+    while (((values = strstr(values, prefix)) != NULL) &&
+           ((values = strchr(values, '=')) != NULL)) {
+        sum += strtod(values + 1, NULL);
+    }
+    return sum;
+}
+
+static void check_stalls_json_values(check_output_t *output, char *values)
+{
+    char *key, *value;
+
+    while ((value = strsep(&values, " ")) != NULL) {
+        key = strsep(&value, "=");
+        if ((value == NULL) ||
+            (key[strspn(key, "abcdefghijklmnopqrstuvwxyz0123456789_")] !=
+             '\0')) {
+            continue;
+        }
+
+        if (isdigit((unsigned char)*value)) {
+            check_output_number(output, key, strtod(value, NULL));
+        } else {
+            check_output_text(output, key, value);
+        }
+    }
+}
+
+/* Not sooner, so that a process that cannot be asked leaves no half a report.
+ */
+static void check_stalls_next_iface(check_stalls_t *stalls)
+{
+    if (stalls->json && !stalls->started) {
+        check_output_init(&stalls->output, stdout, true);
+        check_output_list(&stalls->output, "interfaces");
+    } else if (stalls->json && stalls->in_iface) {
+        check_output_end(&stalls->output);
+        check_output_end(&stalls->output);
+    }
+    stalls->started     = true;
+    stalls->in_iface    = false;
+    stalls->has_heading = false;
+}
+
+static void check_stalls_iface(check_stalls_t *stalls, char *name, char *values)
+{
+    const char *backend = check_stalls_value(values, "backend");
+
+    check_stalls_next_iface(stalls);
+    stalls->in_iface = true;
+    if (stalls->json) {
+        check_output_item(&stalls->output, "transport", strsep(&name, " "));
+        check_output_text(&stalls->output, "device", strsep(&name, " "));
+        check_output_text(&stalls->output, "address", name);
+        check_stalls_json_values(&stalls->output, values);
+        check_output_list(&stalls->output, "peers");
+        return;
+    }
+
+    printf("%s (%.*s): peers %.0f, failed %.0f; packets sent %.0f, resent "
+           "%.0f, "
+           "received %.0f, dropped %.0f\n",
+           name, (int)strcspn(backend, " "), backend,
+           check_stalls_number(values, "num_peers"),
+           check_stalls_number(values, "peers_failed"),
+           check_stalls_number(values, "tx_packets"),
+           check_stalls_sum(values, " resent_"),
+           check_stalls_number(values, "rx_packets"),
+           check_stalls_sum(values, " drop_"));
+}
+
+static const char *check_stalls_words(const char *wait)
+{
+    static const char *const words[][2] = {
+            {"handshake ", "an ack: the connection was never set up"},
+            {"ack ",
+             "an ack: the peer is stopped or gone, or the network drops "
+             "packets"},
+            {"credit ", "credit: the peer's application takes no messages"},
+            {"application ",
+             "the application: this process takes no messages"}};
+    unsigned i;
+
+    for (i = 0; i < sizeof(words) / sizeof(*words); ++i) {
+        if (strncmp(wait, words[i][0], strlen(words[i][0])) == 0) {
+            return words[i][1];
+        }
+    }
+    return "something that this release of the tool does not know";
+}
+
+static void
+check_stalls_row(check_stalls_t *stalls, const char *peer, const char *values)
+{
+    const double waited = check_stalls_number(values, "waited_ms");
+    const double oldest = check_stalls_number(values, "oldest_unacked_ms");
+    const double unread = check_stalls_number(values, "unread_ms");
+    const char *wait    = check_stalls_value(values, "waits_for");
+    char age[32]        = "-";
+
+    if (!stalls->has_heading) {
+        stalls->has_heading = true;
+        printf("  %-22s %9s %15s %13s  %s\n", "PEER", "STALLED",
+               "OLDEST UNACKED", "QUEUED BYTES", "WAITS FOR");
+    }
+
+    if (oldest > 0) {
+        snprintf(age, sizeof(age), "%.1f s", oldest / 1000);
+    }
+
+    if (waited < CHECK_STALL_MS) {
+        wait = "application ";
+    }
+    printf("  %-22s %7.1f s %15s %13.0f  %s%s\n", peer,
+           ((waited < CHECK_STALL_MS) ? unread : waited) / 1000, age,
+           check_stalls_number(values, "unacked_bytes"),
+           check_stalls_words(wait),
+           ((unread >= CHECK_STALL_MS) &&
+            (strncmp(wait, "application ", 12) != 0)) ?
+                   "; and this process takes none of the peer's messages" :
+                   "");
+}
+
+static void
+check_stalls_peer(check_stalls_t *stalls, const char *peer, char *values)
+{
+    const bool stalled = (check_stalls_number(values, "waited_ms") >=
+                          CHECK_STALL_MS) ||
+                         (check_stalls_number(values, "unread_ms") >=
+                          CHECK_STALL_MS);
+
+    ++stalls->num_peers;
+    stalls->num_stalled += stalled;
+    if (stalls->json) {
+        check_output_item(&stalls->output, "address", peer);
+        check_output_flag(&stalls->output, "stalled", stalled);
+        check_stalls_json_values(&stalls->output, values);
+        check_output_end(&stalls->output);
+    } else if (stalled) {
+        check_stalls_row(stalls, peer, values);
+    }
+}
+
+static void check_stalls_line(void *arg, char *line)
+{
+    check_stalls_t *stalls = arg;
+    char *values           = strstr(line, ": ");
+    char *peer, *c;
+
+    if (values == NULL) {
+        return;
+    }
+
+    /* An IPv6 address may end in a colon, and go on after a space. */
+    while ((c = strstr(values + 1, ": ")) != NULL) {
+        values = c;
+    }
+
+    *values++ = '\0';
+    peer      = strstr(line, " to ");
+    if (peer == NULL) {
+        check_stalls_iface(stalls, line, values);
+    } else if (stalls->in_iface) {
+        check_stalls_peer(stalls, peer + strlen(" to "), values);
+    }
+}
+
+static void check_stalls_problem(void *arg, const char *message)
+{
+    check_stalls_t *stalls = arg;
+    const unsigned count   = stalls->num_problems;
+
+    if ((count == CHECK_STALLS_MAX_PROBLEMS) ||
+        ((count > 0) && (strcmp(stalls->problems[count - 1], message) == 0))) {
+        return;
+    }
+
+    stalls->problems[stalls->num_problems] = strdup(message);
+    if (stalls->problems[stalls->num_problems++] == NULL) {
+        err(CHECK_EXIT_USAGE, "cannot go on");
+    }
+}
+
+static void check_stalls_finish(check_stalls_t *stalls)
+{
+    check_output_t *output = &stalls->output;
+    unsigned i;
+
+    check_stalls_next_iface(stalls);
+    if (!stalls->json) {
+        for (i = 0; i < stalls->num_problems; ++i) {
+            puts(stalls->problems[i]);
+        }
+        if ((stalls->num_peers > 0) || (stalls->num_problems == 0)) {
+            printf("%u of %u peers stalled\n", stalls->num_stalled,
+                   stalls->num_peers);
+        }
+        return;
+    }
+
+    check_output_end(output);
+    check_output_list(output, "problems");
+    for (i = 0; i < stalls->num_problems; ++i) {
+        check_output_item(output, "message", stalls->problems[i]);
+        check_output_end(output);
+    }
+    check_output_end(output);
+    check_output_number(output, "total", stalls->num_peers);
+    check_output_number(output, "stalled", stalls->num_stalled);
+    check_output_end(output);
+}
+
+int check_stalls(const check_options_t *options)
+{
+    check_stalls_t stalls           = {.json = options->json};
+    const check_job_reader_t reader = {check_stalls_line, check_stalls_problem,
+                                       &stalls};
+    char *end;
+    const long pid = strtol(options->operand, &end, 10);
+    unsigned i;
+
+    if ((*end != '\0') || (pid <= 0) || (pid > INT_MAX)) {
+        errx(CHECK_EXIT_USAGE, "--pid: '%s' is not a process id",
+             options->operand);
+    }
+
+    check_job_read((pid_t)pid, &reader);
+    check_stalls_finish(&stalls);
+    for (i = 0; i < stalls.num_problems; ++i) {
+        free(stalls.problems[i]);
+    }
+    return (stalls.num_stalled + stalls.num_problems > 0) ? CHECK_EXIT_FAULT :
+                                                            CHECK_EXIT_FINE;
+}

@@ -1,0 +1,196 @@
+/**
+ * Copyright (C) The ucx-fabrics authors, 2026. See file LICENSE for terms.
+ */
+
+/* The STATS setting, and the files in UCX's VFS tree. */
+
+#include "dgram_iface.h"
+
+#include <ucs/vfs/base/vfs_obj.h>
+
+/* How long to wait for the application to let go of the lock */
+#define UCT_DGRAM_STATS_PATIENCE (200 * RDG_MSEC)
+
+/* Seconds */
+#define UCT_DGRAM_STATS_MIN_INTERVAL 0.01
+#define UCT_DGRAM_STATS_MAX_INTERVAL 86400
+
+
+ucs_status_t
+uct_dgram_stats_configure(uct_dgram_iface_t *iface, const char *setting)
+{
+    uct_dgram_stats_t *stats = &iface->stats;
+    int print                = (strcasecmp(setting, "exit") == 0);
+
+    *stats = (uct_dgram_stats_t){.owner = pthread_self(), .timer_id = -1};
+    if (print || (*setting == '\0') ||
+        ucs_config_sscanf_bool(setting, &print, NULL)) {
+        stats->print = print;
+        return UCS_OK;
+    }
+
+    if (ucs_config_sscanf_time(setting, &stats->interval, NULL) &&
+        (stats->interval >= UCT_DGRAM_STATS_MIN_INTERVAL) &&
+        (stats->interval <= UCT_DGRAM_STATS_MAX_INTERVAL)) {
+        stats->print = true;
+        return UCS_OK;
+    }
+
+    ucs_error("%s: %sSTATS is '%s'; it must be n, exit, or an interval from "
+              "10ms to a day, as in 5s",
+              iface->transport->name, iface->transport->env_prefix, setting);
+    return UCS_ERR_INVALID_PARAM;
+}
+
+/* Appends the next page to @a text, and returns whether there are more. */
+static bool uct_dgram_stats_next(uct_dgram_iface_t *iface, unsigned *cursor,
+                                 ucs_string_buffer_t *text)
+{
+    uct_dgram_monitor_t *monitor = iface->stats.monitor;
+    bool taken;
+
+    uct_dgram_monitor_lock(monitor);
+    taken = uct_dgram_stats_page(iface, UCT_DGRAM_STATS_PATIENCE, cursor, text);
+    uct_dgram_monitor_unlock(monitor);
+    return taken && (*cursor != UCT_DGRAM_STATS_DONE);
+}
+
+void uct_dgram_stats_print(uct_dgram_iface_t *iface)
+{
+    bool more       = iface->stats.print;
+    unsigned cursor = 0;
+    ucs_string_buffer_t text;
+    const char *line, *end;
+
+    while (more) {
+        ucs_string_buffer_init(&text);
+        more = uct_dgram_stats_next(iface, &cursor, &text);
+
+        /* A message for each line, since UCS cuts long ones short. */
+        for (line = ucs_string_buffer_cstr(&text);
+             (end = strchr(line, '\n')) != NULL; line = end + 1) {
+            ucs_log_dispatch(__FILE__, __LINE__, __func__, UCS_LOG_LEVEL_PRINT,
+                             &ucs_global_opts.log_component, "%.*s",
+                             (int)(end - line), line);
+        }
+        ucs_string_buffer_cleanup(&text);
+    }
+
+    /* A job that is being watched may well be killed. */
+    if (iface->stats.print) {
+        ucs_log_flush();
+    }
+}
+
+static void
+uct_dgram_stats_timer(int id, ucs_event_set_types_t events, void *arg)
+{
+    uct_dgram_stats_print(arg);
+}
+
+/* For a program that ends without closing the iface. A handler cannot be taken
+ * back, so it is given a cell of its own that says whether the iface lives. */
+static void uct_dgram_stats_at_exit(int status, void *arg)
+{
+    uct_dgram_iface_t *iface = *(uct_dgram_iface_t **)arg;
+
+    free(arg);
+    if (iface != NULL) {
+        iface->stats.exit_hook = NULL;
+        if (iface->pid == getpid()) {
+            uct_dgram_stats_print(iface);
+        }
+    }
+}
+
+static bool uct_dgram_stats_hook_exit(uct_dgram_iface_t *iface)
+{
+    uct_dgram_iface_t **cell = malloc(sizeof(*cell));
+
+    if ((cell == NULL) || (on_exit(uct_dgram_stats_at_exit, cell) != 0)) {
+        free(cell);
+        return false;
+    }
+
+    *cell                  = iface;
+    iface->stats.exit_hook = cell;
+    return true;
+}
+
+void uct_dgram_stats_start(uct_dgram_iface_t *iface)
+{
+    uct_dgram_stats_t *stats = &iface->stats;
+
+    uct_dgram_monitor_attach(iface);
+    if (stats->print &&
+        (!uct_dgram_stats_hook_exit(iface) ||
+         ((stats->interval > 0) &&
+          (ucs_async_add_timer(UCS_ASYNC_MODE_THREAD_SPINLOCK,
+                               ucs_time_from_sec(stats->interval),
+                               uct_dgram_stats_timer, iface, NULL,
+                               &stats->timer_id) != UCS_OK)))) {
+        ucs_warn("%s: out of resources for %sSTATS; %s prints its counters "
+                 "only when it is closed",
+                 iface->transport->name, iface->transport->env_prefix,
+                 iface->link.address);
+    }
+}
+
+void uct_dgram_stats_stop(uct_dgram_iface_t *iface)
+{
+    uct_dgram_stats_t *stats = &iface->stats;
+
+    if (stats->exit_hook != NULL) {
+        *stats->exit_hook = NULL;
+    }
+
+    /* A child of fork() has neither the async thread nor a lock to trust. */
+    if (iface->pid != getpid()) {
+        return;
+    }
+
+    if (stats->timer_id >= 0) {
+        ucs_async_remove_handler(stats->timer_id, 1);
+    }
+    uct_dgram_monitor_detach(iface);
+    stats->owner = pthread_self();
+}
+
+static void uct_dgram_stats_vfs_counter(void *obj, ucs_string_buffer_t *text,
+                                        void *arg_ptr, uint64_t counter)
+{
+    uct_dgram_iface_t *iface = obj;
+    uint64_t counters[RDG_COUNTER_LAST];
+
+    uct_dgram_monitor_lock(iface->stats.monitor);
+    if (uct_dgram_stats_counters(iface, UCT_DGRAM_STATS_PATIENCE, counters)) {
+        ucs_string_buffer_appendf(text, "%" PRIu64 "\n", counters[counter]);
+    } else {
+        ucs_string_buffer_appendf(text, "busy\n");
+    }
+    uct_dgram_monitor_unlock(iface->stats.monitor);
+}
+
+/* Peers come and go with no refresh of the tree, so they are lines of a file.
+ */
+static void uct_dgram_stats_vfs_peers(void *obj, ucs_string_buffer_t *text,
+                                      void *arg_ptr, uint64_t arg_u64)
+{
+    unsigned cursor = 0;
+
+    while (uct_dgram_stats_next(obj, &cursor, text)) {
+    }
+}
+
+/* UCS ignores a file that is there already. */
+void uct_dgram_stats_vfs_refresh(uct_iface_h tl_iface)
+{
+    unsigned i;
+
+    ucs_vfs_obj_add_ro_file(tl_iface, uct_dgram_stats_vfs_peers, NULL, 0,
+                            "peers");
+    for (i = 0; i < RDG_COUNTER_LAST; ++i) {
+        ucs_vfs_obj_add_ro_file(tl_iface, uct_dgram_stats_vfs_counter, NULL, i,
+                                "counters/%s", rdg_counter_names[i]);
+    }
+}
