@@ -4,8 +4,6 @@
 
 #include "compat_md.h"
 
-#include <ucs/sys/math.h>
-
 #include <errno.h>
 #include <stdbool.h>
 #include <sys/mman.h>

@@ -12,6 +12,7 @@
 BEGIN_C_DECLS
 
 #include <uct/base/uct_md.h>
+#include <ucs/sys/math.h>
 #include <ucs/sys/stubs.h>
 
 #define UCT_COMPAT_SINCE(_minor) (UCT_API >= UCT_VERSION(1, _minor))

@@ -8,6 +8,7 @@
 
 #include <ucs/async/async.h>
 #include <ucs/sys/sys.h>
+#include <uct/compat/compat_topo.h>
 #include <uct/api/uct_def.h>
 
 #include <errno.h>
@@ -144,7 +145,7 @@ static void uct_ibud_device_read_sys_dev(uct_ibud_device_t *device)
     if ((realpath(link, target) != NULL) &&
         (ucs_topo_find_device_by_bdf_name(basename(target), &device->sys_dev) ==
          UCS_OK)) {
-        ucs_topo_sys_device_set_name(device->sys_dev, device->name);
+        uct_compat_sys_device_set_name(device->sys_dev, device->name);
     } else {
         device->sys_dev = UCS_SYS_DEVICE_ID_UNKNOWN;
     }

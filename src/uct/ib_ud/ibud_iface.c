@@ -78,7 +78,7 @@ static ucs_config_field_t uct_ibud_iface_config_table[] = {
          "The largest packet to send inline, if the device allows; 512 at "
          "most.",
          UCT_IBUD_CONFIG(qp.tx_inline), UCS_CONFIG_TYPE_MEMUNITS},
-        {NULL}};
+        {.name = NULL}};
 
 
 static UCS_CLASS_DECLARE_DELETE_FUNC(uct_ibud_iface_t, uct_iface_t);

@@ -42,7 +42,7 @@ static ucs_config_field_t uct_ibud_md_config_table[] = {
         {"RCACHE_MAX_REGIONS", "inf", "How many regions the cache keeps.",
          ucs_offsetof(uct_ibud_md_config_t, rcache_max_regions),
          UCS_CONFIG_TYPE_ULUNITS},
-        {NULL}};
+        {.name = NULL}};
 
 
 static ucs_status_t

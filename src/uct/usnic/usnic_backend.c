@@ -58,7 +58,7 @@ ucs_config_field_t uct_usnic_backend_config_table[] = {
          "MiB.",
          UCT_USNIC_BACKEND_FIELD(vic.rx_queue_len), UCS_CONFIG_TYPE_ULUNITS},
 
-        {NULL}};
+        {.name = NULL}};
 
 
 /* A VIC that cannot start costs speed, which is no reason to end a job. */
