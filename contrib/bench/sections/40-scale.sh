@@ -27,8 +27,9 @@ setup_bottleneck() {
         host_addr_add r "to-$host" "10.77.$n.254/24"
         ip -n "$host" route add default via "10.77.$n.254"
     done
-    # Otherwise the senders' core does b's receiving too, and cannot fill the link.
-    on b sh -c "printf %x $((1 << cpus[1])) >/sys/class/net/eth0/queues/rx-0/rps_cpus" || true
+    # The link's timer fires for every frame. On the senders' core that would hold
+    # them to the link's rate, and the queue would never fill.
+    on r sh -c "printf %x $((1 << cpus[1])) >/sys/class/net/to-a/queues/rx-0/rps_cpus" || true
 }
 
 # narrow_link QUEUE_PACKETS: with fresh counters. The peak rate is there for its
@@ -76,15 +77,15 @@ round_incast() {
     size=8192 each_candidate measure_incast
 }
 
-# Resends show as more overhead than a lone sender has with an endless queue.
+# Whatever is offered beyond full frames of payload counts as resent: probes and
+# short frames too. A frame of 1514 bytes holds 1440 of ours, or 1448 of TCP's.
 measure_incast() {
-    local transport=${candidate%%-*} overhead dropped clean
-    run_flows 1000000 1 1 "$transport" || return
-    clean=$overhead
+    local transport=${candidate%%-*} overhead dropped clean=1514/1440
+    [[ $transport != tcp ]] || clean=1514/1448
     run_flows "$QUEUE_PACKETS" 1500 31 "$transport" || return
     record goodput "% of link" "$(calc "100 * $(flows_result rate0) / $LINK_MBITS")" &&
         record fairness index "$(flows_result fairness)" &&
-        record resent % "$(calc "100 * ($overhead / $clean - 1)")" &&
+        record resent % "$(calc "100 * ($overhead / ($clean) - 1)")" &&
         record dropped % "$(calc "100 * $dropped")"
 }
 
