@@ -69,7 +69,9 @@ bool rdg_congestion_cut(rdg_congestion_t *congestion, unsigned in_flight,
         (2 * in_flight < rdg_congestion_window(congestion))) {
         window /= 2;
     } else {
-        window = window / 10 * 7;
+        /* Beside a TCP flow that ignores loss, a deeper cut would lose our
+         * share. A crowd of small windows needs one to keep its losses down. */
+        window = window / 10 * ((window < 8 * RDG_CONGESTION_ONE) ? 7 : 8);
     }
 
     congestion->window    = ucs_max(window, RDG_CONGESTION_ONE);

@@ -82,7 +82,6 @@ struct rdg_conn {
     rdg_rtt_t rtt;
     rdg_congestion_t congestion;
     rdg_pmtu_t pmtu;
-    uint32_t last_ep_id;
     uint32_t refused_ep_id; /* The peer's; we serve it no more */
     bool checksum;
     bool heard;

@@ -60,6 +60,7 @@ struct rdg_engine {
     } narrowed;
     rdg_config_t config;
     uint64_t random;
+    uint32_t last_ep_id;
     rdg_borrower_t borrower;
     uint64_t counters[RDG_COUNTER_LAST];
     /* The burst that is being built */

@@ -43,13 +43,13 @@ ucs_status_t rdg_ep_open(rdg_engine_t *engine, rdg_ep_t *ep,
     }
 
     /* The wire has no endpoint 0. */
-    conn->last_ep_id = ucs_max(conn->last_ep_id + 1, 1u);
-    conn->close_due  = false;
+    engine->last_ep_id = ucs_max(engine->last_ep_id + 1, 1u);
+    conn->close_due    = false;
     rdg_pmtu_limit(&conn->pmtu, max_packet);
 
     memset(ep, 0, sizeof(*ep));
     ep->conn = conn;
-    ep->id   = conn->last_ep_id;
+    ep->id   = engine->last_ep_id;
     ucs_list_add_tail(&conn->eps, &ep->conn_link);
     return UCS_OK;
 }
@@ -176,6 +176,11 @@ ucs_status_t rdg_ep_status(const rdg_ep_t *ep)
 const rdg_peer_t *rdg_ep_peer(const rdg_ep_t *ep)
 {
     return &ep->conn->peer;
+}
+
+uint64_t rdg_ep_token(const rdg_ep_t *ep)
+{
+    return ep->conn->token;
 }
 
 bool rdg_ep_needs_peer(const rdg_ep_t *ep)

@@ -275,6 +275,9 @@ ucs_status_t rdg_ep_status(const rdg_ep_t *ep);
 
 const rdg_peer_t *rdg_ep_peer(const rdg_ep_t *ep);
 
+/* The peer's */
+uint64_t rdg_ep_token(const rdg_ep_t *ep);
+
 /* Whether an operation of any kind would be accepted */
 bool rdg_ep_is_ready(const rdg_ep_t *ep);
 

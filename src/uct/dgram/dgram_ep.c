@@ -16,7 +16,6 @@ static UCS_CLASS_INIT_FUNC(uct_dgram_ep_t, uct_dgram_iface_t *iface,
     UCS_CLASS_CALL_SUPER_INIT(uct_base_ep_t, &iface->super);
 
     ucs_queue_head_init(&self->pending);
-    self->token     = dest->token;
     self->ready     = false;
     self->refused   = false;
     self->explained = false;
@@ -108,7 +107,7 @@ bool uct_dgram_ep_is_connected(uct_ep_h tl_ep, const uct_iface_addr_t *addr)
 
     return (iface->transport->resolve(iface, addr, false, &dest, &reason) ==
             UCS_OK) &&
-           (dest.token == ep->token);
+           (dest.token == rdg_ep_token(&ep->rdg));
 }
 
 void uct_dgram_ep_resume(void *arg, rdg_ep_t *rdg_ep)

@@ -17,8 +17,7 @@ typedef struct {
     uct_base_ep_t super;
     rdg_ep_t rdg;
     ucs_queue_head_t pending;
-    ucs_list_link_t ready_link; /* Its next is NULL unless it is in the iface's list */
-    uint64_t token; /* Of the peer's iface */
+    ucs_list_link_t ready_link;
     bool ready;     /* In the iface's list */
     bool refused;   /* By the engine, which will resume it */
     bool explained; /* Its failure is in the log */
