@@ -131,6 +131,7 @@ static void uct_usnic_bypass_kick_ring(uct_usnic_bypass_t *bypass)
 {
     if (bypass->ring_posted) {
         bypass->ring_posted = false;
+        bypass->ring_kicked = true;
         bypass->ring.ops->kick(bypass);
     }
 }
@@ -298,6 +299,24 @@ static unsigned uct_usnic_bypass_poll_kernel(uct_usnic_bypass_t *bypass,
     return count;
 }
 
+/* A look that is merely due is put off while a frame waits for its answer. And
+ * it is brought forward to just after a send, when no reply can come yet. */
+static bool uct_usnic_bypass_is_kernel_due(uct_usnic_bypass_t *bypass,
+                                           rdg_time_t now, unsigned num_frames)
+{
+    const rdg_time_t interval = UCT_USNIC_BYPASS_KERNEL_INTERVAL;
+    const bool kicked         = bypass->ring_kicked;
+
+    bypass->ring_kicked = false;
+    if (bypass->kernel_expected || bypass->kernel->unfinished) {
+        return true;
+    }
+    if (num_frames > 0) {
+        return now >= bypass->kernel_due + interval;
+    }
+    return now + (kicked ? (interval / 2) : 0) >= bypass->kernel_due;
+}
+
 static unsigned uct_usnic_bypass_receive(uct_dgram_backend_t *backend,
                                          rdg_time_t now, bool thorough)
 {
@@ -308,12 +327,8 @@ static unsigned uct_usnic_bypass_receive(uct_dgram_backend_t *backend,
         uct_usnic_bypass_poll_neighs(bypass, now);
     }
 
-    /* A frame that waits for its answer puts off a look that is merely due, but
-     * not for long. */
     count = bypass->ring.ops->receive(bypass, now);
-    if (thorough || bypass->kernel_expected || bypass->kernel->unfinished ||
-        (now >= bypass->kernel_due +
-                        ((count > 0) ? UCT_USNIC_BYPASS_KERNEL_INTERVAL : 0))) {
+    if (uct_usnic_bypass_is_kernel_due(bypass, now, count) || thorough) {
         count += uct_usnic_bypass_poll_kernel(bypass, now, thorough);
     }
 

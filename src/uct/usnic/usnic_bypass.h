@@ -77,6 +77,7 @@ struct uct_usnic_bypass {
     /* The rest is private. */
     bool ring_posted; /* Since the last kick */
     bool kernel_posted;
+    bool ring_kicked; /* Since the last receive */
     bool warned_neigh;
     uint32_t generation; /* Counts changes that may outdate a header */
     uint32_t route_generation;

@@ -245,6 +245,20 @@ TEST_P(bypass, quiet_sockets_get_few_looks_and_busy_ones_all)
     EXPECT_EQ(2u, m_rank->received.size());
 }
 
+TEST_P(bypass, a_look_that_is_nearly_due_follows_a_send)
+{
+    warm_up(*m_rank, m_far);
+    m_rank->progress();
+    m_rank->progress();
+    m_rank->kernel_polls = 0;
+    m_rank->progress(15 * RDG_USEC);
+    EXPECT_EQ(0u, m_rank->kernel_polls);
+
+    m_rank->send(m_far, {"ping"});
+    m_rank->progress(1);
+    EXPECT_EQ(1u, m_rank->kernel_polls);
+}
+
 TEST_P(bypass, bad_frames_are_counted)
 {
     warm_up(*m_rank, m_far);
