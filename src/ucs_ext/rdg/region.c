@@ -17,6 +17,7 @@ struct rdg_regions {
     pthread_rwlock_t lock; /* Prefers readers, which makes it recursive */
     khash_t(rdg_regions) by_key;
     ucs_list_link_t borrowers;
+    rdg_copy_t copy;
 };
 
 
@@ -31,7 +32,8 @@ ucs_status_t rdg_regions_create(rdg_regions_t **regions_p)
     pthread_rwlock_init(&regions->lock, NULL);
     kh_init_inplace(rdg_regions, &regions->by_key);
     ucs_list_head_init(&regions->borrowers);
-    *regions_p = regions;
+    regions->copy = memcpy;
+    *regions_p    = regions;
     return UCS_OK;
 }
 
@@ -40,6 +42,11 @@ void rdg_regions_destroy(rdg_regions_t *regions)
     kh_destroy_inplace(rdg_regions, &regions->by_key);
     pthread_rwlock_destroy(&regions->lock);
     ucs_free(regions);
+}
+
+void rdg_regions_guard(rdg_regions_t *regions, rdg_copy_t guarded_copy)
+{
+    regions->copy = (guarded_copy != NULL) ? guarded_copy : memcpy;
 }
 
 ucs_status_t rdg_regions_add(rdg_regions_t *regions, rdg_region_t *region)
@@ -85,7 +92,7 @@ static void rdg_regions_recall(rdg_regions_t *regions, rdg_region_t *region)
     ucs_list_for_each(borrower, &regions->borrowers, link) {
         ucs_list_for_each_safe(loan, next, &borrower->loans, link) {
             if (loan->region == region) {
-                rdg_loan_copy(loan, memcpy);
+                rdg_loan_copy(loan, regions->copy);
                 rdg_loan_end(loan);
             }
         }

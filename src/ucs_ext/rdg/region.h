@@ -64,6 +64,10 @@ ucs_status_t rdg_regions_create(rdg_regions_t **regions_p);
 
 void rdg_regions_destroy(rdg_regions_t *regions);
 
+/* For an owner that may remove a region after its memory has gone: a copy that
+ * survives that. Only before the first region is added. */
+void rdg_regions_guard(rdg_regions_t *regions, rdg_copy_t guarded_copy);
+
 /* The caller fills and owns @a region. A key that is taken gives
  * UCS_ERR_ALREADY_EXISTS. */
 ucs_status_t rdg_regions_add(rdg_regions_t *regions, rdg_region_t *region);

@@ -65,6 +65,7 @@ ucs_status_t uct_dgram_md_init(uct_dgram_md_t *md, uct_md_ops_t *ops,
         return UCS_ERR_NO_MEMORY;
     }
 
+    rdg_regions_guard(md->regions, UCT_COMPAT_GUARDED_COPY);
     pthread_mutex_init(&md->keys->lock, NULL);
     kh_init_inplace(uct_dgram_memh, &md->keys->by_range);
     return UCS_OK;

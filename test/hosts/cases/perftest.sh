@@ -51,7 +51,10 @@ uct_am_layouts() {
 ucp_all() {
     {
         each "$UCP_MESSAGES $UCP_RMA" "8 $MIB"
-        each "$UCP_ATOMICS" "4 8"
+        # The protocols of newer releases have no atomics with error handling.
+        if [[ " $* " != *" -e "* ]] || ! ucx_is_at_least 1.16; then
+            each "$UCP_ATOMICS" "4 8"
+        fi
     } | run_batch "$@"
 }
 
