@@ -118,6 +118,20 @@ case_dead_link_names_both_gids() {
         fail "no message names both ends"
 }
 
+case_a_stall_is_seen() {
+    local job pid
+    pair_up
+    pair_netem loss 100%
+    each tag_lat 8 | UCX_IB_UD_STATS=1s perftest ib_ud rxe1 rxe2 -e >/tmp/client.log &
+    job=$!
+    wait_until 120 grep -Eq 'ib_ud rxe2:1 .* to .*198.51.100.1.* waited_ms=[0-9]{4}' /tmp/client.log
+    pid=$(sed -n 's/^\[[0-9.]*\] \[[^]]*:\([0-9]*\) *:.*PRINT.*/\1/p' /tmp/client.log | tail -n 1)
+    ucx_fabrics_check --pid "$pid" | tee /tmp/check.log || true
+    pair_netem delay 0
+    wait "$job"
+    grep -q '198.51.100.1.* an ack: ' /tmp/check.log || fail "the stalled peer is not listed"
+}
+
 case_memory_domain() {
     pair_up
     UCX_TLS=ib_ud timeout 120 ucx_fabrics_run "$FABRICS_VERBS_BIN/memory_domain" 2>&1 |

@@ -12,8 +12,13 @@ inspect_up() {
     hosts_up "$@"
 }
 
+# lines HOST PATTERN: how many of the job's output match.
+lines() {
+    grep -cE -- "$2" "$HOSTS_DIR/$1.log" || true
+}
+
 job_is_done() {
-    (($(grep -cx 'done' "$HOSTS_DIR/$1.log") > job_commands[$1])) && return
+    (($(lines "$1" '^done$') > job_commands[$1])) && return
     kill -0 "${job_pid[$1]}" || fail "job $1 has ended: $(tail "$HOSTS_DIR/$1.log")"
     return 1
 }
@@ -87,7 +92,17 @@ says() {
 
 # logged HOST PATTERN COUNT: at least so many lines match.
 logged() {
-    (($(grep -cE -- "$2" "$HOSTS_DIR/$1.log") >= $3))
+    (($(lines "$1" "$2") >= $3))
+}
+
+# With both at rest, b has all that a sent but for what the filter dropped.
+only_the_dropped_are_missing() {
+    local packets bytes
+    shows a '.total == 1' || return
+    packets=$(host_counter b dropped packets)
+    bytes=$(($(host_counter b dropped bytes) - 28 * packets))
+    shows b "\$iface.rx_packets == $(reported a .tx_packets) - $packets and
+        \$peer.rx_bytes == $(reported a .tx_bytes) - $bytes"
 }
 
 # shellcheck disable=SC2016 # Here and below, the variables are jq's.
@@ -95,13 +110,12 @@ case_counters_agree_with_loss() {
     local lost resent useless
     inspect_up a b
     # One packet to a datagram, so that the filter counts what we count.
-    pair thread UCX_USNIC_UD_OFFLOAD=n
+    pair thread UCX_USNIC_UD_OFFLOAD=n UCX_USNIC_UD_BACKEND=udp
     host_drop b 'udp length > 500 numgen inc mod 20 == 0'
     tell a 'send 3000 1000' flush
     tell b 'receive 3001'
-    await a '$peer.waits_for == "nothing" and $peer.unacked_bytes == 0'
+    wait_until 10 only_the_dropped_are_missing
     lost=$(host_counter b dropped packets)
-    await b "\$iface.rx_packets == $(reported a .tx_packets) - $lost"
 
     # A resend is cut afresh, so two short packets may return as one.
     resent=$(reported a '.resent_gap + .resent_time + .resent_tail')
@@ -113,8 +127,6 @@ case_counters_agree_with_loss() {
         $peer.path_mtu == 1500 and $iface.mtu == 1500 and
         (["tx_packets", "tx_bytes", "rx_packets", "rx_bytes", "resent_gap",
           "resent_time", "resent_tail"] | all($peer[.] == $iface[.]))'
-    await b "\$peer.rx_bytes == $(reported a .tx_bytes) -
-        ($(host_counter b dropped bytes) - 28 * $lost)"
 }
 
 # shellcheck disable=SC2016
@@ -246,7 +258,8 @@ case_only_the_owner_and_root_can_read() {
     inspect_up a b
     "${owner[@]}" test -x "$FABRICS_PREFIX/bin/ucx_fabrics_check" ||
         skip "other users cannot reach $FABRICS_PREFIX"
-    job_program=$(install -v "$job_program" "$HOSTS_DIR/job" >&2 && echo "$HOSTS_DIR/job")
+    install "$job_program" "$HOSTS_DIR/job"
+    job_program=$HOSTS_DIR/job
     chmod 777 "$HOSTS_DIR"
     job a thread "${owner[@]}"
 
@@ -283,6 +296,13 @@ case_stats_setting() {
     done
 }
 
+vfs_agrees() {
+    tell "$1" vfs
+    shows "$1" true &&
+        grep -A 1 '/iface/.*/counters/rx_bytes$' "$HOSTS_DIR/$1.log" |
+        grep -x "$(reported "$1" .rx_bytes)"
+}
+
 case_vfs() {
     local host
     inspect_up a b
@@ -290,28 +310,52 @@ case_vfs() {
     job b signal
     tell a 'connect b' 'send 10 1000' flush
     for host in a b; do
-        tell "$host" vfs
-        await "$host" true
-        grep -A 1 '/iface/.*/counters/rx_bytes$' "$HOSTS_DIR/$host.log" |
-            grep -x "$(reported "$host" .rx_bytes)"
+        wait_until 10 vfs_agrees "$host"
         grep -A 2 '/iface/.*/peers$' "$HOSTS_DIR/$host.log" |
             grep " to $(reported "$host" '.peers[0].address'): state=established "
     done
 }
 
-# shellcheck disable=SC2016
+# traced HOST COUNTER PATTERN: the trace has a line for each packet counted.
+traced() {
+    tell "$1" sleep # Flushes its output
+    shows "$1" "\$iface.$2 > 100 and \$iface.$2 == $(lines "$1" "$3:[0-9]+: [A-Z]+ len ")"
+}
+
 case_trace_has_every_packet() {
     inspect_up a b
     pair thread UCX_LOG_LEVEL=data
     tell a 'send 5 30000' flush
-    tell b 'receive 6'
-    tell a compute
-    tell b compute
-    await a "\$iface.tx_packets > 100 and \$iface.tx_packets ==
-        $(grep -cE ' TX 10.77.0.2:[0-9]+: [A-Z]+ len ' "$HOSTS_DIR/a.log")"
-    await b "\$iface.rx_packets ==
-        $(grep -cE ' RX 10.77.0.1:[0-9]+: [A-Z]+ len ' "$HOSTS_DIR/b.log")"
+    wait_until 10 traced a tx_packets ' TX 10.77.0.2'
+    wait_until 10 traced b rx_packets ' RX 10.77.0.1'
     ! grep -E '(short|unknown) packet' "$HOSTS_DIR"/[ab].log || fail "a packet was misread"
+}
+
+has_received_a_megabyte() {
+    (($(host_counter "$1" udp bytes) > 1000000))
+}
+
+either_waits_for_an_ack() {
+    local filter='any(.interfaces[].peers[]; .stalled and .waits_for == "ack")'
+    shows a "$filter" || shows b "$filter"
+}
+
+# A stock program on UCP, whose network fails while it runs at full speed
+case_a_hung_ucp_job() {
+    local host run=(UCX_TLS=usnic_ud ucx_fabrics_run ucx_perftest)
+    inspect_up a b
+    spawn b "${run[@]}" >/dev/null
+    job_pid[b]=$!
+    wait_until 20 host_listens b 13337
+    spawn a "${run[@]}" -t tag_lat -s 50000 -n 100000000 b >/dev/null
+    job_pid[a]=$!
+    wait_until 20 has_received_a_megabyte b
+    for host in a b; do
+        await "$host" '.stalled == 0 and .problems == [] and .total > 0'
+    done
+
+    hosts_loss 100
+    wait_until 10 either_waits_for_an_ack
 }
 
 # dissect FILE: a JSON array of frames, each with the lists of its fields.
