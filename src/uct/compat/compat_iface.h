@@ -58,6 +58,10 @@ void uct_compat_ops_fill_unsupported(void *table, size_t size);
 void uct_compat_internal_ops_init(uct_compat_internal_ops_t *ops,
                                   const uct_compat_peer_ops_t *peer);
 
+/* Whether UCP chooses its protocols by the estimates for each operation.
+ * Before, it has formulas that go by the iface's attributes. */
+#define UCT_COMPAT_UCP_MODELS_PROTOCOLS UCT_COMPAT_SINCE(16)
+
 /* Answers whichever questions about bandwidth @a attr asks. */
 static inline void
 uct_compat_perf_set_bandwidth(uct_perf_attr_t *attr, double shared)

@@ -8,6 +8,11 @@
 /* Bytes per second, of putting a message together from its packets */
 #define UCT_DGRAM_COPY_BANDWIDTH 8e9
 
+/* In a stream of sends, UCP turns to rendezvous once a message takes longer on
+ * the wire than three of them cost the sender. Small messages share packets,
+ * which makes that far too early unless each is charged for this many bytes. */
+#define UCT_DGRAM_CHARGED_BYTES 24576.0
+
 
 static void uct_dgram_query_atomics(uct_iface_attr_t *attr)
 {
@@ -101,13 +106,19 @@ uct_dgram_iface_estimate_perf(uct_iface_h tl_iface, uct_perf_attr_t *attr)
             UCT_PERF_ATTR_FIELD, attr, operation, OPERATION, UCT_EP_OP_LAST);
     const ucs_status_t status = uct_base_iface_estimate_perf(tl_iface, attr);
 
-    if (attr->field_mask & UCT_PERF_ATTR_FIELD_SEND_PRE_OVERHEAD) {
-        attr->send_pre_overhead *= uct_dgram_query_weight(operation);
-    }
-
     /* The sender also pays for the way down the stack, or for the doorbell. */
     if (attr->field_mask & UCT_PERF_ATTR_FIELD_RECV_OVERHEAD) {
         attr->recv_overhead = link->overhead / 2;
+    }
+
+    if (!UCT_COMPAT_UCP_MODELS_PROTOCOLS) {
+        return status;
+    }
+
+    if (attr->field_mask & UCT_PERF_ATTR_FIELD_SEND_PRE_OVERHEAD) {
+        attr->send_pre_overhead = (link->overhead *
+                                   uct_dgram_query_weight(operation)) +
+                                  (UCT_DGRAM_CHARGED_BYTES / link->bandwidth);
     }
 
     /* UCP takes copies to overlap with the transfer, and so would never turn to

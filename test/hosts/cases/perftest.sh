@@ -127,8 +127,12 @@ case_ucp_unexpected() {
 }
 
 case_ucp_iov() {
+    local crashes='^$'
+    # That ucx_perftest does so over tcp too.
+    ! ucx_is_at_least 1.22 || crashes="ucp_am_bw -s $MIB,"
     hosts_up a b
-    each "$UCP_MESSAGES" "8,8,8 16,48,8192,8192,14 $MIB,1,70000" -D iov,iov | run_batch
+    each "$UCP_MESSAGES" "8,8,8 16,48,8192,8192,14 $MIB,1,70000" -D iov,iov |
+        grep -v "$crashes" | run_batch
 }
 
 case_ucp_stream_data() {
