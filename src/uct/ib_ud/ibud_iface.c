@@ -88,9 +88,12 @@ uct_ibud_iface_get_address(uct_dgram_iface_t *super, uct_iface_addr_t *addr)
 {
     const uct_ibud_iface_t *iface = ucs_derived_of(super, uct_ibud_iface_t);
 
+    /* Async progress may be refreshing the port. */
+    uct_dgram_iface_lock(super);
     uct_ibud_addr_pack(&iface->backend->port, iface->backend->qp.qp->qp_num,
                        super->engine_config.token,
                        (uct_ibud_iface_addr_t *)addr);
+    uct_dgram_iface_unlock(super);
 }
 
 static ucs_status_t uct_ibud_iface_resolve(uct_dgram_iface_t *super,
@@ -104,9 +107,11 @@ static ucs_status_t uct_ibud_iface_resolve(uct_dgram_iface_t *super,
     ucs_status_t status;
 
     /* A pair that has been chosen gets its chance, whatever the routes say. */
+    uct_dgram_iface_lock(super);
     status = uct_ibud_addr_resolve(&iface->backend->port,
                                    connect ? NULL : &iface->routes, addr, &peer,
                                    reason);
+    uct_dgram_iface_unlock(super);
     if (status == UCS_OK) {
         memcpy(dest->address, &peer, sizeof(peer));
         dest->token      = be64toh(addr->token);
@@ -120,7 +125,7 @@ static ucs_status_t uct_ibud_iface_resolve(uct_dgram_iface_t *super,
 static const uct_dgram_transport_t uct_ibud_transport = {
         .name       = "ib_ud",
         .env_prefix = "UCX_IB_UD_",
-        .blocked    = "check with ibv_ud_pingpong that UD packets pass between "
+        .blocked    = "Check with ibv_ud_pingpong that UD packets pass between "
                       "these two ports, and see UCX_IB_UD_SUBNETS, "
                       "UCX_IB_UD_PKEY and UCX_IB_UD_SL",
         .address_length = sizeof(uct_ibud_iface_addr_t),

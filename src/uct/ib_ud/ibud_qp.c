@@ -113,7 +113,8 @@ ucs_status_t uct_ibud_qp_arm(uct_ibud_qp_t *qp)
     struct ibv_cq *cq;
     void *context;
 
-    if (rx->num_polled > 0) {
+    /* What a failed queue pair had polled is never delivered. */
+    if ((rx->num_polled > 0) && !qp->failed) {
         return UCS_ERR_BUSY;
     }
 

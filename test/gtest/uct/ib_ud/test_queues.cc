@@ -179,6 +179,21 @@ TEST_F(ibud_queues, no_event_is_lost_around_the_arm)
     UCS_ASYNC_UNBLOCK(to.async);
 }
 
+TEST_F(ibud_queues, a_failed_queue_pair_lets_the_application_sleep)
+{
+    node &from = open(a), &to = open(b);
+    uct_ibud_qp_t *qp = &to.backend().qp;
+
+    transfer(from, to);
+    UCS_ASYNC_BLOCK(to.async);
+    send(from, to, "lost");
+    uct_worker_progress(from.worker);
+    EXPECT_EQ(uct_ibud_qp_arm(qp), UCS_ERR_BUSY);
+    uct_ibud_qp_stop(qp);
+    EXPECT_EQ(uct_ibud_qp_arm(qp), UCS_OK);
+    UCS_ASYNC_UNBLOCK(to.async);
+}
+
 TEST_F(ibud_queues, closing_tells_the_peer_at_once)
 {
     node &from = open(a), &to = open(b);
