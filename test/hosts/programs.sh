@@ -124,6 +124,14 @@ assert_ranks_ok() {
     assert_quiet "$log"
 }
 
+# run_job HOSTS RANKS PROGRAM [MPIRUN_OPTION]...
+run_job() {
+    local program
+    need mpirun mpicc
+    program=$(hosts_build "mpi/$3.c")
+    assert_ranks_ok "$2" hosts_mpirun "$1" "${@:4}" -- "$program"
+}
+
 # assert_perftests SERVER CLIENT [ARGS]...: runs the tests on stdin, a line of
 # ucx_perftest options each, in one pair of processes. In a batch ucx_perftest
 # ignores a test's failure, so every test must show its result.

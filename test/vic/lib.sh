@@ -135,14 +135,6 @@ assert_refused() {
 
 # ---- Jobs --------------------------------------------------------------------
 
-# vic_job HOSTS RANKS PROGRAM [MPIRUN_OPTION]...: a program of test/hosts/mpi.
-vic_job() {
-    local program
-    need mpirun mpicc
-    program=$(hosts_build "mpi/$3.c")
-    assert_ranks_ok "$2" hosts_mpirun "$1" "${@:4}" -- "$program"
-}
-
 # job_start HOSTS RANKS: a job that checks every byte, and runs until job_end.
 job_start() {
     local program

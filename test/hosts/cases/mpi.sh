@@ -5,14 +5,6 @@
 
 MIB=1048576
 
-# run_job HOSTS RANKS PROGRAM [MPIRUN_OPTION]...
-run_job() {
-    local program
-    need mpirun mpicc
-    program=$(hosts_build "mpi/$3.c")
-    assert_ranks_ok "$2" hosts_mpirun "$1" "${@:4}" -- "$program"
-}
-
 # Prints the command that follows the marker in README.md, on one line.
 readme_command() {
     awk '/^<!-- tested: mpirun -->/ { marked = 1 }

@@ -54,7 +54,7 @@ case_our_driver_to_kernel_udp() {
     vic_hosts a b
     vic_insert a
     vic_keep_logs
-    vic_job a,b 2 messages
+    run_job a,b 2 messages
     assert_logged a 1 'usnic_ud/eth0: .*vic.*usnic_1, firmware 4.1\(model\), link up.*subnet 10.77.0.1/24, 4 VFs of 5 QPs'
     assert_logged b 0 'usnic_1'
     assert_bypassed a $((5 * MIB))

@@ -10,7 +10,7 @@ source "$HOSTS_CASES/../lib.sh"
 case_one_sided_workers_share_a_vf() {
     vic_pair --vfs 2
     hosts_loss 2
-    vic_job a:2,b:2 4 one_sided --mca osc ucx --map-by node
+    run_job a:2,b:2 4 one_sided --mca osc ucx --map-by node
     assert_vic a "qps_created > 2 && !qps_refused && tx_bytes > 2 * $MIB"
     vic_finish
 }
@@ -18,7 +18,7 @@ case_one_sided_workers_share_a_vf() {
 case_four_threads_at_2_percent_loss() {
     vic_pair
     hosts_loss 2
-    vic_job a,b 2 threads
+    run_job a,b 2 threads
     assert_bypassed a $((16 * MIB))
     vic_finish
 }
@@ -26,7 +26,7 @@ case_four_threads_at_2_percent_loss() {
 case_mtu_9000_at_3_percent_loss() {
     VIC_MTU=9000 vic_pair --memlock
     hosts_loss 3
-    vic_job a,b 2 messages
+    run_job a,b 2 messages
     assert_bypassed a $((5 * MIB))
     assert_vic a 'tx_bytes > 2000 * tx_frames && !rx_truncated'
     vic_finish

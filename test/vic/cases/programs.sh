@@ -35,7 +35,7 @@ case_one_doorbell_for_a_burst() {
 case_four_ranks_at_3_percent_loss() {
     vic_pair
     hosts_loss 3
-    vic_job a:2,b:2 4 messages
+    run_job a:2,b:2 4 messages
     assert_dropped
     assert_vic a "tx_bytes > 4 * 5 * $MIB && rx_bytes > 4 * 5 * $MIB && vfs_peak == 2"
     vic_finish
@@ -46,7 +46,7 @@ case_small_rings_wrap() {
     vic_pair --stop-ms 5
     export UCX_USNIC_UD_VIC_TX_QUEUE_LEN=32 UCX_USNIC_UD_VIC_RX_QUEUE_LEN=64
     hosts_loss 1
-    vic_job a,b 2 messages
+    run_job a,b 2 messages
     assert_bypassed a $((5 * MIB))
     assert_vic a 'wq_wraps > 100 && rq_wraps > 50 && cq_wraps > 50 && tx_full > 0'
     vic_finish
