@@ -47,8 +47,8 @@ static struct {
 } job;
 
 
-static ucs_status_t job_receive(void *arg, void *data, size_t length,
-                                unsigned flags)
+static ucs_status_t
+job_receive(void *arg, void *data, size_t length, unsigned flags)
 {
     while (job.hang) {
         pause();
@@ -81,9 +81,8 @@ static FILE *job_open_card(const char *name, const char *mode)
 static void job_open(unsigned count, node_address_t *address)
 {
     for (; (count > 0) && (job.num_ifaces < JOB_MAX_IFACES); --count) {
-        job.ifaces[job.num_ifaces++] = node_iface(job.worker, job.md,
-                                                  "usnic_ud", job_receive, NULL,
-                                                  address);
+        job.ifaces[job.num_ifaces++] = node_iface(
+                job.worker, job.md, "usnic_ud", job_receive, NULL, address);
     }
 }
 
@@ -194,9 +193,8 @@ static void job_rma(uint64_t offset)
                                            key.rkey, &completion)) ||
         UCS_STATUS_IS_ERR(uct_ep_atomic64_post(job.eps[0], UCT_ATOMIC_OP_XOR,
                                                1234, address, key.rkey)) ||
-        UCS_STATUS_IS_ERR(uct_ep_atomic_cswap64(job.eps[0], 55, 66, address,
-                                                key.rkey, &result,
-                                                &completion))) {
+        UCS_STATUS_IS_ERR(uct_ep_atomic_cswap64(
+                job.eps[0], 55, 66, address, key.rkey, &result, &completion))) {
         errx(1, "a request was not taken");
     }
 }
@@ -303,7 +301,8 @@ static void job_await_command(void)
 
         if (!block && (job.idle == JOB_SLEEP)) {
             check(uct_iface_event_fd_get(job.ifaces[0], &fds[1].fd), "fd");
-            block = uct_iface_event_arm(job.ifaces[0], UCT_EVENT_RECV) == UCS_OK;
+            block = uct_iface_event_arm(job.ifaces[0], UCT_EVENT_RECV) ==
+                    UCS_OK;
         }
     } while ((poll(fds, 2, block ? -1 : 0) <= 0) || (fds[0].revents == 0));
 }
