@@ -26,6 +26,7 @@ void rdg_ack_raise_floor(rdg_conn_t *conn, uint64_t floor)
 {
     conn->work->ack.skipped = (rdg_range_t){conn->rx_number, floor};
     conn->rx_number         = floor;
+    conn->forgot_ranges     = false;
     rdg_ack_absorb(conn);
 }
 

@@ -133,6 +133,7 @@ void rdg_conn_retire(rdg_conn_t *conn)
     rdg_am_purge(engine, &work->am);
     rdg_flight_purge(engine, &work->flight);
     rdg_ack_cancel(&work->ack);
+    conn->forgot_ranges = conn->forgot_ranges || (work->ack.num_ranges > 0);
     if (work->is_sender) {
         ucs_list_del(&work->sender_link);
     }

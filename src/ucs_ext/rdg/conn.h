@@ -86,7 +86,8 @@ struct rdg_conn {
     bool checksum;
     bool heard;
     bool close_due;
-    bool buried;
+    bool buried : 1;
+    bool forgot_ranges : 1; /* So it cannot tell whether a packet is newest */
     rdg_peer_t peer;
     rdg_conn_t *bucket_next;
     ucs_list_link_t eps; /* Those that wait for resources come first */

@@ -141,7 +141,7 @@ rdg_input_data(rdg_conn_t *conn, const rdg_packet_t *packet, uint64_t number)
 static void
 rdg_input_control(rdg_conn_t *conn, const rdg_packet_t *packet, uint64_t number)
 {
-    const bool newest = rdg_ack_record(conn, number);
+    const bool newest = rdg_ack_record(conn, number) && !conn->forgot_ranges;
     rdg_ack_t *ack    = &conn->work->ack;
 
     /* A refusal accounts for one probe. Data that is lost later is not ours to

@@ -14,6 +14,20 @@
 #define RDG_TARGET_MAX_BYTES (2 * (RDG_MAX_READ_BYTES + RDG_RMA_WINDOW))
 
 
+static bool rdg_target_has_refused(const rdg_conn_t *conn, uint32_t ep_id)
+{
+    const rdg_target_t *target = &conn->work->target;
+    const unsigned count       = ucs_min(target->num_refused, RDG_MAX_REFUSED);
+    unsigned i;
+
+    for (i = 0; ucs_unlikely(i < count); ++i) {
+        if (target->refused[i] == ep_id) {
+            return true;
+        }
+    }
+    return ep_id == conn->refused_ep_id;
+}
+
 /* The regions' read lock is held. Nothing in here calls the application. */
 static rdg_fault_t rdg_target_check(rdg_conn_t *conn,
                                     const rdg_wire_request_t *request,
@@ -23,7 +37,7 @@ static rdg_fault_t rdg_target_check(rdg_conn_t *conn,
                                             request->key);
 
     /* What follows a refused operation may rely on it. */
-    if ((region == NULL) || (request->ep_id == conn->refused_ep_id)) {
+    if ((region == NULL) || rdg_target_has_refused(conn, request->ep_id)) {
         return RDG_FAULT_BAD_KEY;
     }
 
@@ -84,16 +98,22 @@ static rdg_fault_t rdg_target_refuse(rdg_conn_t *conn,
                                                         RDG_REPLY_WRITE_REFUSED,
                                     .reason = reason - RDG_FAULT_BAD_KEY,
                                     .value  = request->ep_id};
-    rdg_fault_t fault            = RDG_FAULT_NONE;
+    const bool first     = !rdg_target_has_refused(conn, request->ep_id);
+    rdg_target_t *target = &conn->work->target;
+    rdg_fault_t fault    = RDG_FAULT_NONE;
 
     rdg_engine_count(conn->engine, RDG_COUNTER_RMA_REFUSED, 1);
-    if (is_read || (request->ep_id != conn->refused_ep_id)) {
+    if (is_read || first) {
         fault = rdg_target_reply(conn, reply, NULL, 0);
     }
 
     /* Until that reply is acknowledged, our acks must not complete writes. */
-    conn->work->target.refusal_end = conn->work->tx[RDG_TYPE_REPLY].end;
-    conn->refused_ep_id            = request->ep_id;
+    target->refusal_end = conn->work->tx[RDG_TYPE_REPLY].end;
+    if (first) {
+        target->refused[target->num_refused++ % RDG_MAX_REFUSED] =
+                conn->refused_ep_id;
+        conn->refused_ep_id = request->ep_id;
+    }
     return fault;
 }
 
