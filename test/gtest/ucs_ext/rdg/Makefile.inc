@@ -19,5 +19,9 @@ test_gtest_ucs_ext_rdg_test_rdg_LDADD = test/gtest/ucs_ext/rdg/libsim.la \
 test_gtest_ucs_ext_rdg_test_rdg_SOURCES = \
 	test/gtest/ucs_ext/rdg/fixture.cc \
 	test/gtest/ucs_ext/rdg/fixture.h \
+	test/gtest/ucs_ext/rdg/test_faults.cc \
+	test/gtest/ucs_ext/rdg/test_input.cc \
 	test/gtest/ucs_ext/rdg/test_load.cc \
-	test/gtest/ucs_ext/rdg/test_random.cc
+	test/gtest/ucs_ext/rdg/test_messages.cc \
+	test/gtest/ucs_ext/rdg/test_random.cc \
+	test/gtest/ucs_ext/rdg/test_rma.cc

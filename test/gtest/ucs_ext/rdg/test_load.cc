@@ -6,6 +6,8 @@
 
 #include "fixture.h"
 
+#include <uct/dgram/dgram_ep.h>
+
 class rdg_load : public sim_test {
 protected:
     void incast(size_t buffer, rdg_time_t packet_cost);
@@ -99,4 +101,59 @@ TEST_F(rdg_load, burst_of_12800_first_contacts)
            100 * resent / packets);
     EXPECT_EQ(2 * PEERS, net.eps.size());
     EXPECT_LE(net.now - start, 2 * wire_time);
+}
+
+TEST_F(rdg_load, memory_comes_back_after_killed_clients)
+{
+    sim_region region(b, 100000);
+    size_t left[2];
+
+    for (size_t &memory : left) {
+        for (int i = 0; i < 1000; ++i) {
+            sim_ep &ep = net.connect(a, b);
+
+            ep.send(30000);
+            ep.get(region.at(0), region.bytes);
+            net.run(net.random(100 * RDG_USEC));
+            restart(a);
+        }
+
+        net.run(45 * RDG_SEC);
+        EXPECT_EQ(0u, rdg_engine_num_peers(b.engine));
+        memory = rdg_engine_memory(b.engine);
+    }
+
+    /* The table of connections does not shrink. */
+    report("%zu B stay", left[0]);
+    EXPECT_EQ(left[0], left[1]);
+    EXPECT_LE(left[0], 1024 * 3 * sizeof(void *));
+}
+
+TEST_F(rdg_load, a_hundred_thousand_idle_peers)
+{
+    constexpr unsigned PEERS = 100000;
+    unsigned count;
+
+    a.config.max_cached = b.config.max_cached = MIB;
+    restart(a);
+    restart(b);
+    for (unsigned i = 0; i < PEERS; ++i) {
+        /* Each is a new engine, and the earlier ones are as silent as if idle.
+         */
+        net.connect(a, b).send(8);
+        ASSERT_TRUE(wait(net.eps.back()->flush()));
+        restart(b);
+    }
+
+    net.run(RDG_SEC);
+    EXPECT_EQ(PEERS, rdg_engine_num_peers(a.engine));
+    EXPECT_EQ(RDG_NEVER, rdg_engine_deadline(a.engine));
+    EXPECT_EQ(UCS_OK, rdg_engine_flush(a.engine, nullptr, &count));
+
+    /* Malloc takes up to 24 bytes for each of the two, our own header included.
+     */
+    const size_t each = (rdg_engine_memory(a.engine) / PEERS) +
+                        sizeof(uct_dgram_ep_t) + (2 * 24);
+    report("%zu B for each, with its endpoint", each);
+    EXPECT_LE(each, 512u);
 }

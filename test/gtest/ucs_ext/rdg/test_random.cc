@@ -226,6 +226,7 @@ void rdg_random::configure(sim_node &node, bool checksum)
     node.config.max_rx_memory   = pick<size_t>({1, 100 * KIB, 256 * MIB});
     node.config.am_alignment    = pick({1, 1, 64});
     node.config.am_align_offset = 12;
+    node.config.guarded_copy    = net.chance(0.5) ? memcpy : nullptr;
     node.keeps_messages         = net.chance(0.3);
     node.tx_queue               = pick({4, 64, 4096});
     node.tx_refusal             = pick({0.0, 0.0, 0.2});
