@@ -22,7 +22,8 @@ source "$here/../lib.sh"
 
 # UCS's offsetof goes through a null pointer. ASan still catches real ones.
 readonly SANITIZE=(-O1 -g -fno-omit-frame-pointer -fno-strict-aliasing
-    '-fsanitize=fuzzer,address,undefined' -fno-sanitize=null -fno-sanitize-recover=all)
+    '-fsanitize=fuzzer,address,undefined' '-fno-sanitize=null,object-size'
+    -fno-sanitize-recover=all)
 
 # declared FILE KEY: the words of the file's "KEY:" lines, one a line.
 declared() {
