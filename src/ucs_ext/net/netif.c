@@ -83,7 +83,8 @@ static void ucsx_netif_query_driver(int fd, ucsx_netif_t *netif)
 
     /* The speed of a tun device is a constant of its driver */
     if (!netif->tunnel && ucsx_netif_ethtool(fd, netif, &settings)) {
-        speed = ethtool_cmd_speed(&settings);
+        /* ethtool_cmd_speed() overflows an int if the speed is unknown. */
+        speed = ((uint32_t)settings.speed_hi << 16) | settings.speed;
         if ((speed != (uint32_t)SPEED_UNKNOWN) && (speed != UINT16_MAX)) {
             netif->speed_mbps = speed;
         }
