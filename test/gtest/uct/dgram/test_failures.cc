@@ -7,6 +7,7 @@
 #include "fixture.h"
 
 #include <csignal>
+#include <netinet/in.h>
 #include <sys/wait.h>
 
 namespace {
@@ -35,6 +36,7 @@ public:
         address.resize(256);
         EXPECT_EQ((ssize_t)sizeof(memory),
                   read(ends[0], &memory, sizeof(memory)));
+        EXPECT_EQ((ssize_t)sizeof(port), read(ends[0], &port, sizeof(port)));
         EXPECT_GT(read(ends[0], &address[0], address.size()), 0);
         close(ends[0]);
     }
@@ -58,16 +60,17 @@ public:
 
     std::string address;
     remote memory = {};
+    uint16_t port = 0;
 
 private:
     [[noreturn]] static void serve(int fd)
     {
         const node self;
         const region memory(self.md, MIB);
-        const std::string card = std::string((const char *)&memory.at,
-                                             sizeof(memory.at)) +
-                                 self.address;
+        const uint16_t port = self.sockets.port();
+        std::string card((const char *)&memory.at, sizeof(memory.at));
 
+        card.append((const char *)&port, sizeof(port)).append(self.address);
         if (write(fd, card.data(), card.size()) > 0) {
             compute(60);
         }
@@ -150,9 +153,8 @@ TEST_P(dgram_failures, a_check_finds_a_killed_peer)
     wait_for([&] { return !self.failures.empty(); }, [&] { self.sleep(); });
 }
 
-/* In one sendmmsg(), the second packet takes the error that the first caused,
- * and the kernel drops it. Unread, its report keeps the socket readable. */
-TEST_P(dgram_failures, an_error_amid_a_batch_is_read)
+/* The kernel gives a socket's error to its next send, whoever that is for. */
+TEST_P(dgram_failures, an_error_is_charged_to_the_right_peer)
 {
     victim peer;
     node &self = new_node(), &other = new_node();
@@ -162,7 +164,7 @@ TEST_P(dgram_failures, an_error_amid_a_batch_is_read)
     ASSERT_EQ(UCS_OK, send(ep, "hello"));
     ASSERT_EQ(UCS_OK, flush(ep));
 
-    /* The later messages of a burst are held, and leave together. */
+    /* The later messages of a burst are held, and leave in a row. */
     self.on_message = [&](char *, size_t, unsigned) {
         for (uct_ep_h to : {ep, ep, ep, healthy, healthy, healthy}) {
             send(to, "burst");
@@ -173,10 +175,15 @@ TEST_P(dgram_failures, an_error_amid_a_batch_is_read)
     };
     ASSERT_EQ(UCS_OK, send(back, "go"));
     wait([&] { return !self.messages.empty(); });
-    for (int i = 0; i < 4; ++i) {
-        self.progress();
-    }
-    EXPECT_EQ(1u, self.failures.count(ep));
+
+    /* The port has a new owner, so no second error comes. */
+    const sockaddr_in name = {
+            AF_INET, htons(peer.port), {htonl(INADDR_LOOPBACK)}};
+    const int heir = socket(AF_INET, SOCK_DGRAM, 0);
+    EXPECT_EQ(0, bind(heir, (const sockaddr *)&name, sizeof(name)));
+    EXPECT_NO_THROW(wait([&] { return self.failures.count(ep) > 0; }));
+    EXPECT_EQ(0u, self.failures.count(healthy));
+    close(heir);
 }
 
 TEST_P(dgram_failures, each_endpoint_fails_once)
