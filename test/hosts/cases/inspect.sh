@@ -261,7 +261,7 @@ case_only_the_owner_and_root_can_read() {
     install "$job_program" "$HOSTS_DIR/job"
     job_program=$HOSTS_DIR/job
     chmod 777 "$HOSTS_DIR"
-    job a thread "${owner[@]}"
+    job a thread UCX_USNIC_UD_BACKEND=udp "${owner[@]}"
 
     says 0 '^usnic_ud eth0 ' on a "${owner[@]}" ucx_fabrics_check --pid "${job_pid[a]}"
     says 0 '^usnic_ud eth0 ' ucx_fabrics_check --pid "${job_pid[a]}"
