@@ -6,16 +6,46 @@
 
 #include <ucs/datastruct/string_buffer.h>
 
+#include <errno.h>
+
 /* Failures this close together are one run, of which so many are logged. */
 #define UCT_DGRAM_REPORT_RUN        RDG_SEC
 #define UCT_DGRAM_REPORT_MAX_LOGGED 3
 
 
+/* NULL for an errno that does not explain a silence, such as a full queue's */
+static const char *uct_dgram_report_obstacle(int error)
+{
+    switch (error) {
+    case EHOSTUNREACH:
+    case EHOSTDOWN:
+        return "no ARP reply, or a router or firewall rejects the packets";
+    case ENETUNREACH:
+        return "no route leads there";
+    case ENETDOWN:
+        return "the link is down";
+    case EPERM:
+    case EACCES:
+        return "a firewall or a route forbids the packets";
+    default:
+        return NULL;
+    }
+}
+
 static void uct_dgram_report_timeout(const uct_dgram_iface_t *iface,
-                                     rdg_fault_t fault,
+                                     rdg_fault_t fault, int error,
                                      ucs_string_buffer_t *text)
 {
     const char *blocked = iface->transport->blocked;
+    /* A peer that answers probes can be reached, whatever was said before. */
+    const char *obstacle = (fault == RDG_FAULT_DATA_LOST) ?
+                                   NULL :
+                                   uct_dgram_report_obstacle(error);
+
+    if (obstacle != NULL) {
+        ucs_string_buffer_appendf(text, "the network last said: %s (%s); ",
+                                  strerror(error), obstacle);
+    }
 
     ucs_string_buffer_appendf(text, "no acknowledgement for %g s, ",
                               (double)iface->engine_config.timeout / RDG_SEC);
@@ -41,6 +71,10 @@ static void uct_dgram_report_timeout(const uct_dgram_iface_t *iface,
     }
     ucs_string_buffer_appendf(text, ". To wait longer, raise %sTIMEOUT",
                               iface->transport->env_prefix);
+    if ((error != 0) && (obstacle == NULL)) {
+        ucs_string_buffer_appendf(text, " (the network last said: %s)",
+                                  strerror(error));
+    }
 }
 
 static const char *uct_dgram_report_cause(rdg_fault_t fault)
@@ -120,11 +154,7 @@ void uct_dgram_report_failure(uct_dgram_iface_t *iface, const rdg_peer_t *peer,
     }
 
     if ((fault >= RDG_FAULT_NEVER_HEARD) && (fault <= RDG_FAULT_DATA_LOST)) {
-        uct_dgram_report_timeout(iface, fault, &text);
-        if (peer->error != 0) {
-            ucs_string_buffer_appendf(&text, " (the network last said: %s)",
-                                      strerror(peer->error));
-        }
+        uct_dgram_report_timeout(iface, fault, peer->error, &text);
     } else {
         ucs_string_buffer_appendf(&text, "%s", uct_dgram_report_cause(fault));
     }

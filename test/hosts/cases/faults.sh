@@ -175,6 +175,28 @@ case_blocked_from_the_start() {
         'for 1 s, and the peer was never heard.*firewall.*PORT_RANGE.*_TIMEOUT'
 }
 
+# The network's own word comes first, ahead of any guess about firewalls.
+case_no_arp_reply() {
+    hosts_up a b
+    on a ip ntable change name arp_cache dev eth0 retrans 50
+    start_server
+    on b ip link set eth0 arp off
+    on a ip neigh flush dev eth0
+    start_client trickle TIMEOUT=1s
+    assert_reported 900 8000 'never heard'
+    assert_logged 1 ":$PORT: the network last said: No route to host \(no ARP reply"
+}
+
+case_route_removed() {
+    hosts_up a b
+    start_server
+    start_client trickle TIMEOUT=1s
+    advance 50
+    on a ip route del 10.77.0.0/24
+    assert_reported 500 3000 'heard earlier'
+    assert_logged 1 ":$PORT: the network last said: Network is unreachable \(no route"
+}
+
 # blocked_in_mid_run HOST PATTERN: the client goes on sending all the while.
 blocked_in_mid_run() {
     hosts_up a b
