@@ -9,6 +9,7 @@
 #include <ucs/debug/memtrack_int.h>
 #include <ucs/sys/sock.h>
 #include <ucs/time/time.h>
+#include <ucs/sys/math.h>
 
 #include <fcntl.h>
 #include <sys/timerfd.h>
