@@ -20,9 +20,9 @@ here=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=test/lib.sh
 source "$here/../lib.sh"
 
-# UCS's offsetof goes through a null pointer. ASan still catches real ones.
+# UCS's lists and queues compute with null pointers. ASan catches real faults.
 readonly SANITIZE=(-O1 -g -fno-omit-frame-pointer -fno-strict-aliasing
-    '-fsanitize=fuzzer,address,undefined' '-fno-sanitize=null,object-size'
+    '-fsanitize=fuzzer,address,undefined' '-fno-sanitize=null,object-size,pointer-overflow'
     -fno-sanitize-recover=all)
 
 # declared FILE KEY: the words of the file's "KEY:" lines, one a line.
