@@ -67,6 +67,8 @@ static void uct_usnic_path_route(uct_usnic_bypass_t *bypass,
         }
     }
 
+    /* The silence of the old next hop says nothing about the new one. */
+    path->unanswered = path->unanswered && (neigh == path->neigh);
     if (path->neigh != NULL) {
         ucsx_neigh_put(bypass->neighs, path->neigh);
     }

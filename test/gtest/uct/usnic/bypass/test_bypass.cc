@@ -227,6 +227,26 @@ TEST_P(bypass, an_unanswered_search_is_reported_once_and_may_heal)
     EXPECT_EQ(0, m_rank->peer.error);
 }
 
+TEST_P(bypass, an_unanswered_search_is_forgotten_with_its_route)
+{
+    run("ip ntable change name " + either("arp_cache", "ndisc_cache") +
+        " dev eth0 retrans 10");
+    ucs_log_push_handler(keep_warning);
+    EXPECT_TRUE(eventually([&] {
+        m_rank->progress();
+        m_rank->send(address(9, FAR_PORT), {"anyone?"});
+        return m_rank->peer.error == EHOSTUNREACH;
+    }));
+    ucs_log_pop_handler();
+
+    run("ip link add other up type veth peer name other2 && ip link set other2 "
+        "up");
+    run("ip route add " + either("10.77.0.9", "fd77::9") + " dev other");
+    m_rank->progress();
+    m_rank->send(address(9, FAR_PORT), {"elsewhere"});
+    EXPECT_EQ(0, m_rank->peer.error);
+}
+
 TEST_P(bypass, quiet_sockets_get_few_looks_and_busy_ones_all)
 {
     for (int i = 0; i < 1000; ++i) {
