@@ -155,6 +155,9 @@ static inline void uct_usnic_vic_send_kick(uct_usnic_vic_ring_t *wq)
 /* Gives back every buffer that has been read. The descriptors never change. */
 static inline void uct_usnic_vic_recv_refill(uct_usnic_vic_ring_t *rq)
 {
+    /* The doorbell's fence orders only stores, and the card must not overwrite
+     * a buffer that is still being read. */
+    ucs_memory_bus_load_fence();
     rq->posted += uct_usnic_vic_ring_room(rq);
     uct_usnic_vic_ring_doorbell(rq);
 }
