@@ -4,6 +4,9 @@
 # The AF_XDP back end. For all the other cases over it, run the suite with
 # UCX_USNIC_UD_BACKEND=xdp.
 
+# shellcheck source=test/hosts/faults/lib.sh
+source "$HOSTS_SRC/faults/lib.sh"
+
 MIB=1048576
 
 # xdp_up [OPTION]... HOST...: as hosts_up. XDP takes frames before a host's own
@@ -144,6 +147,35 @@ case_killed_ranks_leave_nothing_attached() {
     kill -KILL "$second"
     ! wait "$second"
     wait_until 5 has_no_program a
+}
+
+case_job_outlives_link_events() {
+    xdp_up a b
+    start_job
+    ip -n a link set eth0 down
+    sleep 0.3
+    ip -n a link set eth0 up
+    advance 5
+    ip -n a link set eth0 address 02:00:00:00:77:01
+    ip -n b neigh flush dev eth0
+    advance 5
+    hosts_mtu 1300
+    advance 5
+    ip link set to-b down
+    sleep 0.3
+    ip link set to-b up
+    advance 5
+    finish_job
+    assert_rings 2 10 "$client_log" "$server_log"
+}
+
+case_device_removed_under_a_job() {
+    xdp_up a b
+    start_job TIMEOUT=1s
+    ip -n a link del eth0
+    ! wait "$client" || fail "the client did not fail"
+    assert_logged 1 'eth0: back end xdp'
+    assert_logged 1 'ERROR.*: the network last said: Network is unreachable'
 }
 
 case_no_answer_to_arp() {
