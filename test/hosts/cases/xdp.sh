@@ -192,9 +192,9 @@ case_no_answer_to_arp() {
     ip link set to-a nomaster
     # It has no error handler, and so goes on waiting.
     touch "$log"
-    UCX_NET_DEVICES=eth0 UCX_USNIC_UD_TIMEOUT=1s \
+    UCX_NET_DEVICES=eth0 UCX_USNIC_UD_TIMEOUT=1s UCX_LOG_LEVEL=warn \
         hosts_perftest a b -t tag_lat -n 10 -E sleep &
-    wait_until 20 grep 'ERROR .*10.77.0.1.* to 10.77.0.2' "$log"
+    wait_until 20 grep 'ERROR .*10.77.0.1.* to 10.77.0.2.*no ARP reply' "$log"
     grep 'WARN .*10.77.0.1 cannot reach 10.77.0.2 .* does not answer ARP' "$log"
 }
 
