@@ -291,10 +291,8 @@ static void uct_dgram_async_work(uct_dgram_iface_t *iface, bool fired)
 /* It is registered with no async context, so UCS takes no lock for it. An
  * application that polls holds the lock nearly always, and UCS would spin on
  * the event until it got it, only for us to find nothing to do. */
-static void
-uct_dgram_async_handler(int id, ucs_event_set_types_t events, void *arg)
+static void uct_dgram_async_take_turn(uct_dgram_iface_t *iface)
 {
-    uct_dgram_iface_t *iface = arg;
     uct_dgram_async_t *async = &iface->async;
     uint64_t expirations;
     bool fired;
@@ -317,6 +315,15 @@ uct_dgram_async_handler(int id, ucs_event_set_types_t events, void *arg)
     } else if (UCT_DGRAM_LOAD(async->needed)) {
         uct_dgram_async_set_timer(async, UCT_DGRAM_LOAD(async->delay));
     }
+}
+
+static void
+uct_dgram_async_handler(int id, ucs_event_set_types_t events, void *arg)
+{
+    uct_dgram_iface_t *iface = arg;
+
+    uct_dgram_async_take_turn(iface);
+    UCT_DGRAM_STORE(iface->async.turn_ended, true);
 }
 
 /* For the signal and polling modes. UCS holds the lock. */
@@ -484,5 +491,8 @@ ucs_status_t uct_dgram_async_init(uct_dgram_iface_t *iface)
 void uct_dgram_async_cleanup(uct_dgram_iface_t *iface)
 {
     ucs_async_remove_handler(iface->async.handler_id, 1);
+
+    /* UCS has waited for the last turn, but ThreadSanitizer cannot see that. */
+    (void)UCT_DGRAM_LOAD(iface->async.turn_ended);
     uct_dgram_async_close(&iface->async);
 }

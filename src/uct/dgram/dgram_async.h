@@ -39,6 +39,7 @@ typedef struct {
     rdg_time_t last_armed;
     rdg_time_t last_hurried;
     rdg_time_t poll_interval; /* For a back end with no events */
+    bool turn_ended; /* Atomic: stored last in each turn of the thread */
     int handler_id;
     int timer_fd;
     int watch_fd; /* The async thread's: timer_fd, and the back end's if away */
