@@ -155,7 +155,7 @@ case_memlock() {
         ucx_perftest -l -t tag_bw -s $((6 * MIB)) -n 2 -w 0 -f -v 2>&1 | tee /tmp/client.log
     (($(grep -c 'ib_ud: .*limit is 8192 KiB.*copied' /tmp/client.log) == 1)) ||
         fail "memory that cannot be pinned must give one warning"
-    grep -q '^2,' /tmp/client.log || fail "the test did not finish"
+    grep -q '^ *2,' /tmp/client.log || fail "the test did not finish"
 }
 
 case_mpi() {
