@@ -23,7 +23,8 @@ typedef struct uct_dgram_invalidation {
 } uct_dgram_invalidation_t;
 
 
-/* Registrations of one range with the same rights share one of these. */
+/* Registrations of one range with the same rights share one of these, unless
+ * they pin different pages: the range may have been mapped anew in between. */
 typedef struct {
     rdg_region_t region;
     unsigned refcount;
@@ -37,7 +38,8 @@ typedef struct {
 #define uct_dgram_memh_equal(_a, _b)                   \
     (((_a)->region.address == (_b)->region.address) && \
      ((_a)->region.length == (_b)->region.length) &&   \
-     ((_a)->region.access == (_b)->region.access))
+     ((_a)->region.access == (_b)->region.access) &&   \
+     ((_a)->handle == (_b)->handle))
 
 KHASH_INIT(uct_dgram_memh, uct_dgram_memh_t *, char, 0, uct_dgram_memh_hash,
            uct_dgram_memh_equal)

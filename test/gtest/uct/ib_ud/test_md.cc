@@ -159,6 +159,25 @@ TEST_F(ibud_md, registrations_are_cached_until_the_unmap)
     munmap(memory, SIZE);
 }
 
+/* The device would send the bytes of the pages that the old one has pinned. */
+TEST_F(ibud_md, new_memory_does_not_inherit_a_registration_that_is_still_held)
+{
+    device &a = add_ib("a", 1);
+
+    for (const char *rcache : {"try", "n"}) {
+        node &owner   = open(a, {{"RCACHE", rcache}});
+        void *memory  = map(nullptr, PROT_READ | PROT_WRITE);
+        uct_mem_h old = owner.reg(memory, SIZE);
+
+        munmap(memory, SIZE);
+        ASSERT_EQ(map(memory, PROT_READ | PROT_WRITE), memory);
+        EXPECT_NE(uct_dgram_memh_handle(owner.reg(memory, SIZE)),
+                  uct_dgram_memh_handle(old));
+        close(owner);
+        munmap(memory, SIZE);
+    }
+}
+
 TEST_F(ibud_md, without_the_cache_memory_is_unpinned_at_once)
 {
     device &a     = add_ib("a", 1);
