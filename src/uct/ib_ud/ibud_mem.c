@@ -23,15 +23,15 @@
 
 /* Write access makes the kernel give us private pages now. Without it the
  * device could go on reading a shared page that the application has since
- * replaced. */
+ * replaced. On-demand paging follows such changes, and with write access it
+ * would fail a send from a read-only page. */
 static struct ibv_mr *
 uct_ibud_mem_reg_mr(uct_ibud_md_t *md, void *address, size_t length)
 {
     struct ibv_mr *mr = NULL;
 
     if (md->odp) {
-        mr = ibv_reg_mr(md->device.pd, address, length,
-                        IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_ON_DEMAND);
+        mr = ibv_reg_mr(md->device.pd, address, length, IBV_ACCESS_ON_DEMAND);
     }
 
     return (mr != NULL) ? mr :

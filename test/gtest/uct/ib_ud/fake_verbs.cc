@@ -330,8 +330,9 @@ ibv_mr *ibv_reg_mr(ibv_pd *pd, void *address, size_t length, int access)
     device &dev = device_of(pd->context);
     bool odp    = access & IBV_ACCESS_ON_DEMAND;
 
-    EXPECT_EQ(access & ~IBV_ACCESS_ON_DEMAND, IBV_ACCESS_LOCAL_WRITE)
-            << "no peer needs access through the device";
+    EXPECT_EQ(access, odp ? IBV_ACCESS_ON_DEMAND : IBV_ACCESS_LOCAL_WRITE)
+            << "no peer needs access through the device, and a send from a "
+               "writable on-demand region fails on a read-only page";
     if (odp) {
         EXPECT_TRUE(dev.ud_odp_caps & IBV_ODP_SUPPORT_SEND);
     } else if (length > dev.max_pinned - dev.pinned) {
