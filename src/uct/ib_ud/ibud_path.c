@@ -143,6 +143,15 @@ void uct_ibud_path_resolve(uct_ibud_paths_t *paths, uct_ibud_path_t *path,
             qp->port, &path->host,
             ucsx_hash(qp->qp->qp_num, &path->host, sizeof(path->host)),
             &path->query.attr);
+
+    /* Its entry in the table may hold another address by now. */
+    if (qp->port->lost_gids & UCS_BIT(uct_ibud_port_gid_class(
+                                      qp->port, &path->query.attr.grh.dgid))) {
+        path->query.error = EADDRNOTAVAIL;
+        uct_ibud_path_adopt(paths, path, now);
+        return;
+    }
+
     if (!uct_ibud_port_is_roce(qp->port)) {
         uct_ibud_query_run(&path->query, qp->port->device->pd);
         uct_ibud_path_adopt(paths, path, now);

@@ -311,11 +311,13 @@ static bool uct_ibud_port_follow_gids(uct_ibud_port_t *port,
     struct ibv_gid_entry entry;
     uct_ibud_gid_t *slot;
 
+    port->lost_gids = UCS_MASK(UCT_IBUD_GID_LAST);
     while (uct_ibud_port_next_gid(port, attr, &index, &entry)) {
         slot = &port->gids[uct_ibud_port_gid_class(port, &entry.gid)];
         if ((entry.gid_type == port->type) &&
             uct_ibud_gid_equal(&entry.gid, &slot->gid) &&
             (entry.ndev_ifindex == slot->ifindex)) {
+            port->lost_gids &= ~UCS_BIT(slot - port->gids);
             slot->index = entry.gid_index;
             found       = true;
         }

@@ -63,6 +63,7 @@ typedef struct {
     uct_ibud_device_t *device;
     char name[UCT_IBUD_DEVICE_NAME_MAX + 4]; /* "mlx5_0:1" */
     uint8_t num;
+    uint8_t lost_gids;      /* A bit for each class whose GID is gone for now */
     enum ibv_gid_type type; /* Of all its GIDs */
     uct_ibud_gid_t gids[UCT_IBUD_GID_LAST];
     uint16_t lid;

@@ -225,3 +225,25 @@ TEST_F(ibud_paths_mt, a_lost_gid_is_reported)
     wait_for([&] { return !(log = take_log()).empty(); });
     EXPECT_HAS(log, "a:1 is out of use: it has lost its GID");
 }
+
+/* A real port keeps its link-local GID when its address is changed. */
+TEST_F(ibud_paths_mt, another_address_takes_the_entry_of_our_gid)
+{
+    a.ports[0].gids[0] = {"fe80::1"};
+    node &from = open(a, {{"TIMEOUT", "300ms"}}), &to = open(b);
+
+    change(IBV_EVENT_GID_CHANGE, [](port &p) { p.gids[1] = {"10.5.0.1"}; });
+    wait_for([&] {
+        UCS_ASYNC_BLOCK(from.async);
+        bool noticed = from.backend().check_at != 0;
+        UCS_ASYNC_UNBLOCK(from.async);
+        return noticed;
+    });
+    send(from, to, "from whom?");
+    wait_for([&] { return from.num_failures + to.received.size() == 1; });
+    EXPECT_EQ(read(a.ah_attempts), 0u);
+    EXPECT_HAS(take_log(), strerror(EADDRNOTAVAIL));
+
+    change(IBV_EVENT_GID_CHANGE, [](port &p) { p.gids[2] = {"10.0.0.1"}; });
+    transfer(open(b), from);
+}
