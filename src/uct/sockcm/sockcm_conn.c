@@ -6,6 +6,7 @@
 
 #include <ucs/debug/log.h>
 #include <ucs/debug/memtrack_int.h>
+#include <ucs/time/time.h>
 
 #include <errno.h>
 #include <stdarg.h>
@@ -217,7 +218,9 @@ static bool uct_sockcm_conn_read(uct_sockcm_conn_t *conn)
                                        uct_sockcm_states[conn->state].types,
                                        conn->cm->config.priv_data_len, &msg);
     if (result == UCT_SOCKCM_PARSE_MORE) {
-        if (conn->watch.deadline == UCS_TIME_INFINITY) {
+        if ((conn->cm->config.timeout != UCS_TIME_INFINITY) &&
+            (conn->watch.deadline >
+             ucs_get_time() + conn->cm->config.timeout)) {
             uct_sockcm_watch_set_timeout(&conn->watch,
                                          conn->cm->config.timeout);
         }
@@ -246,7 +249,8 @@ static void uct_sockcm_conn_expire(uct_sockcm_conn_t *conn)
                              UCT_SOCKCM_REJECT_CLOSED, NULL, 0);
     }
 
-    if (overdue == NULL) {
+    if ((overdue == NULL) || ((conn->state == UCT_SOCKCM_AWAIT_REQUEST) &&
+                              (conn->parser.offset > 0))) {
         uct_sockcm_conn_log(conn, "a message stayed incomplete for "
                                   "UCX_SOCKCM_TIMEOUT");
         uct_sockcm_conn_fail(conn, UCS_ERR_TIMED_OUT);

@@ -276,6 +276,16 @@ TEST_F(sockcm, silent_strangers_are_dropped_at_the_deadline)
     expect_log("no request within UCX_SOCKCM_REQUEST_TIMEOUT");
 }
 
+TEST_F(sockcm, half_a_request_gets_the_shorter_deadline)
+{
+    node &server    = new_server({{"TIMEOUT", "300ms"}});
+    raw_socket peer = raw_socket::connected_to(server.bound);
+
+    peer.send(hello + header(REQUEST, 0, 4096));
+    wait([&] { return peer.poll_closed(); });
+    expect_log("incomplete for UCX_SOCKCM_TIMEOUT");
+}
+
 TEST_F(sockcm, trickling_does_not_move_the_deadline)
 {
     node &server    = new_server({{"TIMEOUT", "100ms"}});
