@@ -195,6 +195,7 @@ static void rdg_flight_on_answer(rdg_conn_t *conn, bool took_data)
     flight->answered = now;
     if (took_data) {
         flight->took_data = now;
+        conn->peer.error  = 0;
     }
 
     if (took_data || flight->peer_busy || !rdg_flight_has_data(flight)) {
