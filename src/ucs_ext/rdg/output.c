@@ -363,7 +363,7 @@ rdg_output_account(rdg_conn_t *conn, const rdg_output_span_t *span,
     sent->path_probe = false;
     rdg_flight_add(conn, sent);
 
-    if (ucs_unlikely(sent->resend)) {
+    if (ucs_unlikely(span->lost != NULL)) {
         rdg_engine_count(conn->engine, span->lost->cause, sent->count);
         conn->counters.resent[span->lost->cause - RDG_COUNTER_RESENT_GAP] +=
                 sent->count;
@@ -573,6 +573,16 @@ void rdg_output_schedule(rdg_conn_t *conn)
     }
 }
 
+static rdg_work_t *rdg_output_next_sender(rdg_engine_t *engine)
+{
+    rdg_work_t *work = ucs_list_head(&engine->senders, rdg_work_t, sender_link);
+
+    /* Through the head, so that the static analyzer sees the list change. */
+    engine->senders.next       = work->sender_link.next;
+    engine->senders.next->prev = &engine->senders;
+    return work;
+}
+
 void rdg_output_run(rdg_engine_t *engine)
 {
     const ucs_list_link_t *last = engine->senders.prev;
@@ -582,7 +592,7 @@ void rdg_output_run(rdg_engine_t *engine)
     for (count = 0; (count < RDG_OUTPUT_MAX_SENDERS) &&
                     !rdg_list_is_empty(&engine->senders);
          ++count) {
-        work = ucs_list_extract_head(&engine->senders, rdg_work_t, sender_link);
+        work                = rdg_output_next_sender(engine);
         work->is_sender     = false;
         work->batch.holding = false;
         work->batch.room    = 0;

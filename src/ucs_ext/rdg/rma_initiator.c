@@ -189,10 +189,10 @@ ucs_status_t rdg_get_bcopy(rdg_ep_t *ep, rdg_remote_t remote, size_t length,
                            rdg_unpack_t unpack, void *arg, void *comp)
 {
     ucs_status_t status;
-    rdg_read_t *read;
+    rdg_read_t *read = NULL;
 
     status = rdg_initiator_add_read(ep, NULL, 1, length, comp, &read);
-    if (status == UCS_INPROGRESS) {
+    if (read != NULL) {
         read->op->length     = length;
         read->op->unpack     = unpack;
         read->op->unpack_arg = arg;
@@ -207,8 +207,8 @@ ucs_status_t rdg_atomic(rdg_ep_t *ep, rdg_remote_t remote, rdg_atomic_op_t op,
 {
     const rdg_wire_operands_t operands = {htole64(value), htole64(compare)};
     const rdg_iov_t iov                = {result, size, NULL};
+    rdg_read_t *read                   = NULL;
     ucs_status_t status;
-    rdg_read_t *read;
     uint8_t *record;
 
     status = (result == NULL) ?
@@ -218,7 +218,7 @@ ucs_status_t rdg_atomic(rdg_ep_t *ep, rdg_remote_t remote, rdg_atomic_op_t op,
         return status;
     }
 
-    if (result != NULL) {
+    if (read != NULL) {
         read->is_number = true;
     }
 

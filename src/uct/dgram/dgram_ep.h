@@ -27,7 +27,7 @@ typedef struct {
 /* dgram_ep.c */
 ucs_status_t uct_dgram_ep_create(const uct_ep_params_t *params, uct_ep_h *ep_p);
 
-void uct_dgram_ep_destroy(uct_ep_h tl_ep);
+void uct_dgram_ep_destroy(uct_ep_h self);
 
 bool uct_dgram_ep_is_connected(uct_ep_h tl_ep, const uct_iface_addr_t *addr);
 

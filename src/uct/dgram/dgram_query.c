@@ -102,9 +102,8 @@ uct_dgram_iface_estimate_perf(uct_iface_h tl_iface, uct_perf_attr_t *attr)
 {
     const uct_dgram_link_t *link =
             &ucs_derived_of(tl_iface, uct_dgram_iface_t)->link;
-    const uct_ep_operation_t operation = UCS_PARAM_VALUE(
-            UCT_PERF_ATTR_FIELD, attr, operation, OPERATION, UCT_EP_OP_LAST);
     const ucs_status_t status = uct_base_iface_estimate_perf(tl_iface, attr);
+    uct_ep_operation_t operation;
 
     /* The sender also pays for the way down the stack, or for the doorbell. */
     if (attr->field_mask & UCT_PERF_ATTR_FIELD_RECV_OVERHEAD) {
@@ -115,6 +114,8 @@ uct_dgram_iface_estimate_perf(uct_iface_h tl_iface, uct_perf_attr_t *attr)
         return status;
     }
 
+    operation = UCS_PARAM_VALUE(UCT_PERF_ATTR_FIELD, attr, operation, OPERATION,
+                                UCT_EP_OP_LAST);
     if (attr->field_mask & UCT_PERF_ATTR_FIELD_SEND_PRE_OVERHEAD) {
         attr->send_pre_overhead = (link->overhead *
                                    uct_dgram_query_weight(operation)) +

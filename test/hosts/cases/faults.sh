@@ -233,6 +233,16 @@ case_blocked_under_ucp() {
         "$client_log" "$server_log"
 }
 
+case_failure_can_end_the_job() {
+    need_usnic_ud
+    hosts_up a b
+    hosts_loss 100
+    ulimit -c 0
+    UCX_USNIC_UD_TIMEOUT=1s UCX_USNIC_UD_FAILURE=fatal hosts_perftest b a -t tag_lat -n 10 &
+    wait_until 20 grep -qs 'the peer was never heard' "$client_log" "$server_log"
+    wait_until 20 grep -qs 'backtrace' "$client_log" "$server_log"
+}
+
 case_killed_peer() {
     hosts_up a b
     start_job

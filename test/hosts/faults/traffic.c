@@ -166,6 +166,10 @@ static size_t connect_all(const char *path, uct_ep_h *eps)
 
     count = fread(cards, sizeof(*cards), MAX_IFACES, file);
     fclose(file);
+    if (count == 0) {
+        errx(1, "%s names no server", path);
+    }
+
     params.iface = iface = open_iface(&ours);
     for (i = 0; i < count; ++i) {
         params.iface_addr = (const uct_iface_addr_t *)cards[i].address.iface;

@@ -32,7 +32,9 @@ typedef union {
 static UCS_F_ALWAYS_INLINE bool
 uct_usnic_udp_same(const ucsx_sockaddr_t *address, const rdg_peer_t *peer)
 {
-    return memcmp(address, peer->address, sizeof(*address)) == 0;
+    /* Both are padded with zeros. */
+    return memcmp((const uint8_t *)address, peer->address,
+                  sizeof(peer->address)) == 0;
 }
 
 /* A majority vote over the sends picks the busiest peer. */
