@@ -399,9 +399,8 @@ rdg_output_burst(rdg_conn_t *conn, const rdg_output_span_t *span)
     if (lent) {
         rdg_regions_lock(engine->config.regions);
         if ((span->lost != NULL) && (engine->config.guarded_copy != NULL)) {
-            rdg_tx_rescue(&conn->work->tx[span->type], span->offset,
-                          span->offset + span->length,
-                          engine->config.guarded_copy);
+            rdg_tx_rescue(engine, &conn->work->tx[span->type], span->offset,
+                          span->offset + span->length);
         }
     }
     rdg_output_emit(conn, span, sent);

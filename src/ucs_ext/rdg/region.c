@@ -3,7 +3,6 @@
  */
 
 #include "region.h"
-#include "pool.h"
 
 #include <ucs/datastruct/khash.h>
 #include <ucs/debug/memtrack_int.h>
@@ -70,9 +69,9 @@ ucs_status_t rdg_regions_add(rdg_regions_t *regions, rdg_region_t *region)
     return status;
 }
 
-bool rdg_loan_copy(rdg_loan_t *loan, rdg_copy_t copy_bytes)
+bool rdg_loan_copy(rdg_loan_t *loan, rdg_pool_t *pool, rdg_copy_t copy_bytes)
 {
-    uint8_t *copy = rdg_pool_get_exact(NULL, loan->length);
+    uint8_t *copy = rdg_pool_get_exact(pool, loan->length);
 
     if (copy != NULL) {
         copy_bytes(copy + loan->done, loan->data + loan->done,
@@ -92,7 +91,7 @@ static void rdg_regions_recall(rdg_regions_t *regions, rdg_region_t *region)
     ucs_list_for_each(borrower, &regions->borrowers, link) {
         ucs_list_for_each_safe(loan, next, &borrower->loans, link) {
             if (loan->region == region) {
-                rdg_loan_copy(loan, regions->copy);
+                rdg_loan_copy(loan, NULL, regions->copy);
                 rdg_loan_end(loan);
             }
         }

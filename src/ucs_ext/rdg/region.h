@@ -11,6 +11,8 @@
  * a removal waits for no engine, and none has to take another's lock.
  */
 
+#include "pool.h"
+
 #include <ucs/datastruct/list.h>
 #include <ucs/type/status.h>
 
@@ -95,8 +97,9 @@ void rdg_loan_begin(rdg_loan_t *loan, rdg_region_t *region,
 
 void rdg_loan_end(rdg_loan_t *loan);
 
-/* Moves the bytes that are still needed to a copy, and tells if that worked. */
-bool rdg_loan_copy(rdg_loan_t *loan, rdg_copy_t copy_bytes);
+/* Moves the bytes that are still needed to a copy, and tells if that worked. *
+ * An engine gives its pool, which is safe in a signal handler; others NULL. */
+bool rdg_loan_copy(rdg_loan_t *loan, rdg_pool_t *pool, rdg_copy_t copy_bytes);
 
 END_C_DECLS
 

@@ -222,7 +222,8 @@ bool rdg_tx_recall(rdg_engine_t *engine, rdg_tx_stream_t *tx,
             segment->loan.done = tx->acked - segment->offset;
         }
         if ((segment->length > 0) && (ep->conn->state != RDG_CONN_DEAD)) {
-            copied = rdg_loan_copy(&segment->loan, memcpy) && copied;
+            copied = rdg_loan_copy(&segment->loan, &engine->pool, memcpy) &&
+                     copied;
         }
 
         segment->lender = NULL;
@@ -235,8 +236,8 @@ bool rdg_tx_recall(rdg_engine_t *engine, rdg_tx_stream_t *tx,
     return copied;
 }
 
-void rdg_tx_rescue(rdg_tx_stream_t *tx, uint64_t start, uint64_t end,
-                   rdg_copy_t guarded_copy)
+void rdg_tx_rescue(rdg_engine_t *engine, rdg_tx_stream_t *tx, uint64_t start,
+                   uint64_t end)
 {
     rdg_segment_t *segment;
     uint64_t limit;
@@ -246,7 +247,8 @@ void rdg_tx_rescue(rdg_tx_stream_t *tx, uint64_t start, uint64_t end,
         limit = segment->offset + segment->length;
         if ((segment->kind == RDG_SEGMENT_REGION) && (limit > start) &&
             (limit <= tx->sent) && (segment->loan.region != NULL)) {
-            rdg_loan_copy(&segment->loan, guarded_copy);
+            rdg_loan_copy(&segment->loan, &engine->pool,
+                          engine->config.guarded_copy);
             rdg_loan_end(&segment->loan);
         }
     }

@@ -81,8 +81,8 @@ bool rdg_tx_recall(rdg_engine_t *engine, rdg_tx_stream_t *tx,
 /* Before the bytes from @a start to @a end are resent, under the regions' lock.
  * A reply that has been sent whole may have arrived whole, so its memory may be
  * gone. This moves such replies to copies. */
-void rdg_tx_rescue(rdg_tx_stream_t *tx, uint64_t start, uint64_t end,
-                   rdg_copy_t guarded_copy);
+void rdg_tx_rescue(rdg_engine_t *engine, rdg_tx_stream_t *tx, uint64_t start,
+                   uint64_t end);
 
 
 /* Room for @a size bytes at the end of the stream, or NULL */

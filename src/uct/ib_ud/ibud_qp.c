@@ -293,7 +293,7 @@ uct_ibud_qp_create_queues(uct_ibud_qp_t *qp, const uct_ibud_qp_config_t *config,
                                   qp->channel, 0);
     }
 
-    if (qp->rx.cq == NULL) {
+    if ((qp->tx.cq == NULL) || (qp->rx.cq == NULL)) {
         return uct_ibud_qp_report(qp, "create a completion queue", pinned);
     }
 
