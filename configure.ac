@@ -10,6 +10,8 @@ AM_INIT_AUTOMAKE([1.15 foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
+# Only tests are in C++, and to optimize them takes longer than to run them.
+: "${CXXFLAGS=-O0 -g1}"
 AC_PROG_CXX
 AM_PROG_AR
 LT_INIT([disable-static])

@@ -97,7 +97,7 @@ void rdg_loan_begin(rdg_loan_t *loan, rdg_region_t *region,
 
 void rdg_loan_end(rdg_loan_t *loan);
 
-/* Moves the bytes that are still needed to a copy, and tells if that worked. *
+/* Moves the bytes that are still needed to a copy, and tells if that worked.
  * An engine gives its pool, which is safe in a signal handler; others NULL. */
 bool rdg_loan_copy(rdg_loan_t *loan, rdg_pool_t *pool, rdg_copy_t copy_bytes);
 
