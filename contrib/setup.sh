@@ -20,7 +20,7 @@ packages_test=(g++ libgtest-dev libnuma-dev
 packages_vic=(libfabric-bin)
 packages_verbs=(qemu-system-x86 busybox-static kmod xz-utils ibverbs-providers)
 packages_bench=(openmpi-bin libopenmpi-dev nftables ethtool util-linux python3
-    libfabric-bin gnuplot-nox)
+    libfabric-bin gnuplot-nox valgrind)
 
 die() {
     echo "setup.sh: $*" >&2

@@ -70,6 +70,7 @@ TEST_F(rdg_modules, a_pool_counts_its_blocks_and_bounds_its_cache)
     }
 
     EXPECT_EQ(0u, pool.used);
+    pool.in_signal = false;
     rdg_pool_cleanup(&pool);
 }
 
