@@ -168,7 +168,8 @@ def plot_script(samples: Samples, key: Point, points: list[Point], axis: str) ->
         position, labels = places, [size_text(place) for place in places]
     else:
         title, scale = f"{size_text(key.size)}, {link_text(key)}", "set offsets 0.2, 0.2"
-        position, labels = [str(i) for i in range(len(places))], [f"{p}%" for p in places]
+        position, labels = [str(i) for i in range(len(places))], [f"{p}%%" for p in places]
+    # To gnuplot a label is a format, hence the doubled percent sign.
     tics = ", ".join(f'"{label}" {x}' for label, x in zip(labels, position))
     figure = key.metric + " latency" * (key.metric in ("p50", "p99", "mean"))
     lines = ['set terminal svg size 760,440 font "sans,13" noenhanced background "white"',
