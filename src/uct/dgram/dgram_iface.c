@@ -13,6 +13,11 @@
 /* Free buffers that an iface keeps */
 #define UCT_DGRAM_MAX_CACHED (4 * UCS_MBYTE)
 
+/* A sleeper that wakes this soon must find its packet, wherever that came in. A
+ * later one finds every source due. An iface that UCP has taken out of parking
+ * stays armed, so being armed is no reason to look everywhere. */
+#define UCT_DGRAM_JUST_ARMED RDG_MSEC
+
 /* Long enough to stand for no limit, and short enough to add to a time */
 #define UCT_DGRAM_FOREVER (UINT64_C(1) << 60)
 
@@ -163,7 +168,9 @@ unsigned uct_dgram_iface_round(uct_dgram_iface_t *iface, rdg_round_t round,
     backend->in_signal = (round == RDG_ROUND_SIGNAL);
     rdg_engine_begin(iface->engine, round, now);
     *num_received_p = backend->ops->receive(
-            backend, now, !foreground || iface->async.exposed);
+            backend, now,
+            !foreground ||
+                    (now < iface->async.last_armed + UCT_DGRAM_JUST_ARMED));
     count = rdg_engine_end(iface->engine);
     if (foreground && ucs_unlikely(!ucs_list_is_empty(&iface->ready_eps))) {
         count += uct_dgram_ep_dispatch(iface);
