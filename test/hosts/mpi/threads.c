@@ -63,6 +63,18 @@ static void *run_thread(void *arg)
     return NULL;
 }
 
+/* Open MPI makes a peer's endpoint at the first send, under no lock. Threads
+ * that race there make one each, and a thread's messages then take different
+ * endpoints and pass each other, over any transport. */
+static void connect_to_next(void)
+{
+    const int size = world_size();
+
+    MPI_Sendrecv(NULL, 0, MPI_BYTE, (world_rank() + 1) % size, THREADS, NULL, 0,
+                 MPI_BYTE, (world_rank() + size - 1) % size, THREADS,
+                 MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
 int main(int argc, char **argv)
 {
     pthread_t threads[THREADS];
@@ -71,6 +83,7 @@ int main(int argc, char **argv)
 
     MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);
     CHECK(level == MPI_THREAD_MULTIPLE, "MPI gives thread level %d", level);
+    connect_to_next();
     for (i = 0; i < THREADS; ++i) {
         numbers[i] = i;
         CHECK(pthread_create(&threads[i], NULL, run_thread, &numbers[i]) == 0,
