@@ -104,6 +104,25 @@ static bool uct_dgram_async_is_unfinished(const uct_dgram_iface_t *iface)
     return rdg_engine_is_holding(iface->engine) || iface->backend->unfinished;
 }
 
+/* Whether something cannot wait for the slow timer. A sleeper keeps none of the
+ * engine's deadlines itself. */
+static bool
+uct_dgram_async_is_urgent(const uct_dgram_iface_t *iface, rdg_time_t now)
+{
+    if (iface->async.armed == 0) {
+        return uct_dgram_async_is_unfinished(iface);
+    }
+
+    return (rdg_engine_deadline(iface->engine) < now + UCT_DGRAM_TICK) ||
+           iface->backend->unfinished || iface->backend->polled;
+}
+
+static void uct_dgram_async_set_slow(uct_dgram_async_t *async, rdg_time_t now)
+{
+    async->renew_at = now + (UCT_DGRAM_TICK * 7 / 8);
+    uct_dgram_async_set_timer(async, UCT_DGRAM_TICK);
+}
+
 static void uct_dgram_async_set_soon(uct_dgram_async_t *async, rdg_time_t now)
 {
     unsigned delay = UCT_DGRAM_LOAD(async->delay);
@@ -147,8 +166,7 @@ void uct_dgram_async_renew(uct_dgram_iface_t *iface, rdg_time_t now)
     } else if (hurry || UCT_DGRAM_LOAD(async->needed)) {
         uct_dgram_async_set_soon(async, now);
     } else {
-        async->renew_at = now + (UCT_DGRAM_TICK * 7 / 8);
-        uct_dgram_async_set_timer(async, UCT_DGRAM_TICK);
+        uct_dgram_async_set_slow(async, now);
     }
 }
 
@@ -161,20 +179,14 @@ uct_dgram_async_return(uct_dgram_iface_t *iface, rdg_time_t now, bool hurry)
     UCT_DGRAM_STORE(async->hurried, false);
     uct_dgram_async_unwatch(iface->backend, async->watch_fd);
     if (!hurry) {
-        async->renew_at = now + (UCT_DGRAM_TICK * 7 / 8);
-        uct_dgram_async_set_timer(async, UCT_DGRAM_TICK);
+        uct_dgram_async_set_slow(async, now);
     }
 }
 
 void uct_dgram_async_leave(uct_dgram_iface_t *iface, rdg_time_t now)
 {
     uct_dgram_async_t *async = &iface->async;
-    const bool hurry         = (async->armed != 0) ?
-                                       (rdg_engine_deadline(iface->engine) <
-                                now + UCT_DGRAM_TICK) ||
-                                       iface->backend->unfinished ||
-                                       iface->backend->polled :
-                                       uct_dgram_async_is_unfinished(iface);
+    const bool hurry         = uct_dgram_async_is_urgent(iface, now);
 
     __atomic_store_n(&async->last_seen, now, __ATOMIC_RELAXED);
     if (ucs_unlikely(UCT_DGRAM_LOAD(async->away))) {
@@ -408,6 +420,21 @@ ucs_status_t uct_dgram_iface_event_arm(uct_iface_h tl_iface, unsigned events)
     }
     uct_dgram_iface_unlock(iface);
     return status;
+}
+
+void uct_dgram_iface_progress_enable(uct_iface_h tl_iface, unsigned flags)
+{
+    uct_dgram_iface_t *iface = ucs_derived_of(tl_iface, uct_dgram_iface_t);
+
+    /* UCP arms an iface that it parks, and nothing disarms one. A thread may be
+     * asleep on it by now, so the arming ends with an event. */
+    uct_dgram_iface_lock(iface);
+    if ((iface->super.progress_flags == 0) && (iface->async.armed != 0) &&
+        !uct_dgram_iface_is_inherited(iface)) {
+        uct_dgram_async_wake(&iface->async);
+    }
+    uct_base_iface_progress_enable(tl_iface, flags);
+    uct_dgram_iface_unlock(iface);
 }
 
 static void uct_dgram_async_close(uct_dgram_async_t *async)

@@ -73,6 +73,8 @@ ucs_status_t uct_dgram_iface_event_fd_get(uct_iface_h tl_iface, int *fd_p);
 
 ucs_status_t uct_dgram_iface_event_arm(uct_iface_h tl_iface, unsigned events);
 
+void uct_dgram_iface_progress_enable(uct_iface_h tl_iface, unsigned flags);
+
 END_C_DECLS
 
 #endif

@@ -14,8 +14,7 @@
 #define UCT_DGRAM_MAX_CACHED (4 * UCS_MBYTE)
 
 /* A sleeper that wakes this soon must find its packet, wherever that came in. A
- * later one finds every source due. An iface that UCP has taken out of parking
- * stays armed, so being armed is no reason to look everywhere. */
+ * later one finds every source due. */
 #define UCT_DGRAM_JUST_ARMED RDG_MSEC
 
 /* Long enough to stand for no limit, and short enough to add to a time */
@@ -291,7 +290,7 @@ static void uct_dgram_iface_ops_init(uct_iface_ops_t *ops,
             .ep_destroy               = uct_dgram_ep_destroy,
             .iface_flush              = uct_dgram_iface_flush,
             .iface_fence              = uct_dgram_iface_fence,
-            .iface_progress_enable    = uct_base_iface_progress_enable,
+            .iface_progress_enable    = uct_dgram_iface_progress_enable,
             .iface_progress_disable   = uct_base_iface_progress_disable,
             .iface_progress           = uct_dgram_iface_progress,
             .iface_event_fd_get       = uct_dgram_iface_event_fd_get,

@@ -6,6 +6,7 @@
 
 #include "fixture.h"
 
+#include <fstream>
 #include <netinet/in.h>
 #include <sys/resource.h>
 #include <utility>
@@ -340,6 +341,34 @@ TEST_P(dgram_wakeup, idle_sleepers_are_left_alone)
     if (GetParam() != UCS_ASYNC_MODE_SIGNAL) {
         EXPECT_LT(context_switches() - before, 15);
     }
+}
+
+/* The descriptors in the epoll set @a fd */
+static size_t num_watched(int fd)
+{
+    std::ifstream info("/proc/self/fdinfo/" + std::to_string(fd));
+    size_t count = 0;
+
+    for (std::string word; info >> word;) {
+        count += (word == "tfd:");
+    }
+    return count;
+}
+
+/* A socket in an epoll set slows every packet. */
+TEST_P(dgram_wakeup, an_iface_out_of_parking_is_watched_no_more)
+{
+    const unsigned both = UCT_PROGRESS_SEND | UCT_PROGRESS_RECV;
+    const node &parked  = new_node();
+    const size_t before = num_watched(parked.event_fd);
+
+    uct_iface_progress_disable(parked.iface, both);
+    ASSERT_EQ(UCS_OK, uct_iface_event_arm(parked.iface, UCT_EVENT_RECV));
+    ASSERT_GT(num_watched(parked.event_fd), before);
+
+    uct_iface_progress_enable(parked.iface, both);
+    EXPECT_TRUE(is_readable(parked.event_fd, 0));
+    wait([&] { return num_watched(parked.event_fd) == before; });
 }
 
 INSTANTIATE_TEST_SUITE_P(, dgram_messages, ASYNC_MODES, async_mode_name);
