@@ -5,6 +5,7 @@
 #include "modules.h"
 #include "loader.h"
 
+#include <uct/compat/name_list.h>
 #include <uct/compat/running_ucx.h>
 
 #include <dirent.h>
@@ -54,26 +55,9 @@ static bool fabrics_is_required(void)
     return (value != NULL) && (strcmp(value, "1") == 0);
 }
 
-/* In UCX's lists, '^' negates the whole, '\' turns off aliases for one name,
- * and ':' starts its modifier. */
 static bool fabrics_request_is_made(const fabrics_request_t *request)
 {
-    const char *item = getenv(request->setting);
-    size_t length    = strlen(request->name);
-
-    if ((item == NULL) || (*item == '^')) {
-        return false;
-    }
-
-    for (; *item != '\0'; item += strcspn(item, ",")) {
-        item += strspn(item, ",\\");
-        if ((strcspn(item, ",:") == length) &&
-            (strncmp(item, request->name, length) == 0)) {
-            return true;
-        }
-    }
-
-    return false;
+    return uct_compat_list_names(getenv(request->setting), request->name);
 }
 
 static bool fabrics_module_is_requested(const char *file)

@@ -1,4 +1,5 @@
-noinst_HEADERS += src/uct/compat/compat_topo.h src/uct/compat/compat_ucs.h
+noinst_HEADERS += src/uct/compat/compat_topo.h src/uct/compat/compat_ucs.h \
+                  src/uct/compat/name_list.h
 
 # This part links libc alone, since the loader uses it too.
 noinst_LTLIBRARIES                  += src/uct/compat/librunning.la

@@ -4,6 +4,8 @@
 
 #include "dgram_offer.h"
 
+#include <uct/compat/name_list.h>
+
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <unistd.h>
@@ -11,27 +13,6 @@
 /* UCP calls UCT, which calls our component, which calls this file. */
 #define UCT_DGRAM_OFFER_DEPTH 6
 
-
-/* In UCX's lists '^' negates the whole, '\' turns off aliases for one name, and
- * ':' starts its modifier. */
-static bool uct_dgram_list_names(const char *list, const char *name)
-{
-    const char *item;
-    size_t length;
-
-    if (list[0] == '^') {
-        return false;
-    }
-
-    for (item = list; *item != '\0'; item += strcspn(item, ",")) {
-        item += strspn(item, ",\\");
-        length = strcspn(item, ",:");
-        if ((length == strlen(name)) && (strncmp(item, name, length) == 0)) {
-            return true;
-        }
-    }
-    return false;
-}
 
 static bool uct_dgram_tls_names(const char *tl_name)
 {
@@ -43,7 +24,7 @@ static bool uct_dgram_tls_names(const char *tl_name)
     char **entry, *tls;
 
     if (uct_compat_config_read(&tls, fields, sizeof(tls)) == UCS_OK) {
-        named = uct_dgram_list_names(tls, tl_name);
+        named = uct_compat_list_names(tls, tl_name);
         ucs_config_parser_release_opts(&tls, fields);
     }
 
@@ -51,7 +32,7 @@ static bool uct_dgram_tls_names(const char *tl_name)
     for (entry = environ; !named && (*entry != NULL); ++entry) {
         found = strstr(*entry, suffix);
         named = (found != NULL) && (found < strchr(*entry, '=')) &&
-                uct_dgram_list_names(found + strlen(suffix), tl_name);
+                uct_compat_list_names(found + strlen(suffix), tl_name);
     }
     return named;
 }
