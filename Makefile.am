@@ -60,7 +60,7 @@ include contrib/package/Makefile.inc
 
 uninstall-hook:
 	-rmdir $(DESTDIR)$(moduledir) $(DESTDIR)$(pkglibdir) \
-	    $(DESTDIR)$(modulefiledir) 2>/dev/null
+	    $(DESTDIR)$(pkgdatadir) $(DESTDIR)$(modulefiledir) 2>/dev/null
 
 distclean-local:
 	rm -rf ucx-include

@@ -1,3 +1,5 @@
+dist_pkgdata_DATA = contrib/ucx_fabrics.lua
+
 modulefiledir          = $(datadir)/modulefiles/$(PACKAGE)
 nodist_modulefile_DATA = modulefile/$(VERSION)
 CLEANFILES            += modulefile/$(VERSION)
