@@ -104,26 +104,51 @@ void rdg_ack_request(rdg_conn_t *conn, rdg_ack_need_t need)
     rdg_engine_t *engine = conn->engine;
     rdg_ack_t *ack       = &conn->work->ack;
 
-    /* A lazy one moves to the back, which keeps its list in order of time. */
+    /* A delayed one moves to the back, which keeps its list in order of time.
+     */
     if (ack->need <= RDG_ACK_LAZY) {
         rdg_ack_cancel(ack);
-        ucs_list_add_tail((need == RDG_ACK_LAZY) ? &engine->lazy_acks :
-                                                   &engine->acks,
+        ucs_list_add_tail((need == RDG_ACK_LAZY)    ? &engine->lazy_acks :
+                          (need == RDG_ACK_PATIENT) ? &engine->patient_acks :
+                                                      &engine->acks,
                           &ack->link);
     }
     ack->need = ucs_max(ack->need, need);
 }
 
-static rdg_work_t *rdg_ack_first_lazy(const rdg_engine_t *engine)
+static rdg_work_t *rdg_ack_first(const ucs_list_link_t *list)
 {
-    return ucs_list_head(&engine->lazy_acks, rdg_work_t, ack.link);
+    return ucs_list_head(list, rdg_work_t, ack.link);
+}
+
+static rdg_time_t
+rdg_ack_first_due(const ucs_list_link_t *list, rdg_time_t delay)
+{
+    return rdg_list_is_empty(list) ? RDG_NEVER :
+                                     (rdg_ack_first(list)->last_heard + delay);
 }
 
 rdg_time_t rdg_ack_deadline(const rdg_engine_t *engine)
 {
-    return rdg_list_is_empty(&engine->lazy_acks) ?
-                   RDG_NEVER :
-                   (rdg_ack_first_lazy(engine)->last_heard + RDG_ACK_DELAY);
+    const rdg_time_t lazy    = rdg_ack_first_due(&engine->lazy_acks,
+                                                 RDG_ACK_DELAY);
+    const rdg_time_t patient = rdg_ack_first_due(&engine->patient_acks,
+                                                 RDG_ACK_PATIENCE);
+
+    return ucs_min(lazy, patient);
+}
+
+/* In the background, no reply will come for them to ride on. */
+static void rdg_ack_send_delayed(rdg_engine_t *engine,
+                                 const ucs_list_link_t *list, rdg_time_t delay)
+{
+    while (!rdg_list_is_empty(list) &&
+           ((engine->round != RDG_ROUND_FOREGROUND) ||
+            (rdg_ack_first_due(list, delay) <= engine->now))) {
+        if (!rdg_output_control(rdg_ack_first(list)->conn, RDG_TYPE_ACK)) {
+            return;
+        }
+    }
 }
 
 void rdg_ack_send_due(rdg_engine_t *engine)
@@ -139,12 +164,6 @@ void rdg_ack_send_due(rdg_engine_t *engine)
         }
     }
 
-    /* In the background, no reply will come for them to ride on. */
-    while (!rdg_list_is_empty(&engine->lazy_acks) &&
-           (!foreground || (rdg_ack_deadline(engine) <= engine->now))) {
-        if (!rdg_output_control(rdg_ack_first_lazy(engine)->conn,
-                                RDG_TYPE_ACK)) {
-            return;
-        }
-    }
+    rdg_ack_send_delayed(engine, &engine->lazy_acks, RDG_ACK_DELAY);
+    rdg_ack_send_delayed(engine, &engine->patient_acks, RDG_ACK_PATIENCE);
 }

@@ -15,9 +15,15 @@
 
 BEGIN_C_DECLS
 
+/* A sender with a backlog asks for its acks. On a slow link its packets are
+ * more than RDG_ACK_DELAY apart, and each would get one. */
+#define RDG_ACK_PATIENCE RDG_MSEC
+
+
 typedef enum {
     RDG_ACK_NONE,
-    RDG_ACK_LAZY,  /* After RDG_ACK_DELAY with no further packet */
+    RDG_ACK_PATIENT, /* After RDG_ACK_PATIENCE with no further packet */
+    RDG_ACK_LAZY,    /* After RDG_ACK_DELAY, likewise */
     RDG_ACK_SOON,  /* In the next round, if the application may answer first */
     RDG_ACK_URGENT /* At the end of this round */
 } rdg_ack_need_t;

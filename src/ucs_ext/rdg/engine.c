@@ -43,6 +43,7 @@ ucs_status_t rdg_engine_create(const rdg_config_t *config, rdg_time_t now,
     ucs_list_head_init(&engine->senders);
     ucs_list_head_init(&engine->acks);
     ucs_list_head_init(&engine->lazy_acks);
+    ucs_list_head_init(&engine->patient_acks);
     ucs_list_head_init(&engine->inbox);
     ucs_list_head_init(&engine->busy_eps);
     ucs_list_head_init(&engine->failing_eps);
@@ -187,7 +188,8 @@ unsigned rdg_engine_end(rdg_engine_t *engine)
     }
 
     if (!rdg_list_is_empty(&engine->acks) ||
-        !rdg_list_is_empty(&engine->lazy_acks)) {
+        !rdg_list_is_empty(&engine->lazy_acks) ||
+        !rdg_list_is_empty(&engine->patient_acks)) {
         rdg_ack_send_due(engine);
     }
 

@@ -46,12 +46,13 @@ struct rdg_engine {
     size_t tx_memory;
     size_t rx_memory;
     size_t am_memory; /* Its part for messages that are being put together */
-    ucs_list_link_t senders;   /* rdg_work_t */
-    ucs_list_link_t acks;      /* rdg_work_t */
-    ucs_list_link_t lazy_acks; /* rdg_work_t */
-    ucs_list_link_t inbox;     /* rdg_work_t */
-    ucs_queue_head_t finished; /* rdg_op_t */
-    ucs_list_link_t busy_eps;  /* Some may have become idle since */
+    ucs_list_link_t senders;      /* rdg_work_t */
+    ucs_list_link_t acks;         /* rdg_work_t */
+    ucs_list_link_t lazy_acks;    /* rdg_work_t */
+    ucs_list_link_t patient_acks; /* rdg_work_t */
+    ucs_list_link_t inbox;        /* rdg_work_t */
+    ucs_queue_head_t finished;    /* rdg_op_t */
+    ucs_list_link_t busy_eps;     /* Some may have become idle since */
     ucs_list_link_t failing_eps;
     struct {
         rdg_peer_t peer;

@@ -119,6 +119,8 @@ rdg_input_data(rdg_conn_t *conn, const rdg_packet_t *packet, uint64_t number)
         need                   = RDG_ACK_URGENT;
     } else if (flags & RDG_FLAG_ACK_NOW) {
         need = (flags & RDG_FLAG_BACKLOG) ? RDG_ACK_URGENT : RDG_ACK_SOON;
+    } else if (flags & RDG_FLAG_BACKLOG) {
+        need = RDG_ACK_PATIENT;
     }
 
     /* Before delivery, so that a handler's reply carries the ack */

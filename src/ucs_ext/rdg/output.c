@@ -271,7 +271,8 @@ static UCS_F_ALWAYS_INLINE size_t rdg_output_cut(rdg_conn_t *conn,
     return offset - span->offset;
 }
 
-/* Asks for an ack four times per window, and when someone waits for it. */
+/* Asks for an ack four times per window, when the window or the credit is used
+ * up, and when someone waits for it. */
 static UCS_F_ALWAYS_INLINE bool
 rdg_output_wants_ack(const rdg_conn_t *conn, const rdg_output_span_t *span,
                      size_t length, unsigned count)
@@ -284,8 +285,8 @@ rdg_output_wants_ack(const rdg_conn_t *conn, const rdg_output_span_t *span,
 
     return (span->lost != NULL) || (4 * unasked >= window) ||
            (flight->in_flight + count >= window) ||
-           ((tx->ack_wanted > span->offset) &&
-            (span->offset + length == tx->end));
+           ((length == span->length) && ((span->offset + length < tx->end) ||
+                                         (tx->ack_wanted > span->offset)));
 }
 
 static void rdg_output_seal(const rdg_burst_t *burst)

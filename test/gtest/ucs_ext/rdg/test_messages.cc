@@ -42,6 +42,23 @@ TEST_F(rdg_messages, a_clean_link_is_filled_and_nothing_is_resent)
     EXPECT_EQ(0u, a.resent());
 }
 
+TEST_F(rdg_messages, a_slow_link_does_not_get_an_ack_for_each_packet)
+{
+    const rdg_time_t start = net.now;
+    sim_ep &ep             = net.connect(a, b);
+
+    b.link.gbps = 0.1;
+    ep.send(64 * KIB, 200);
+    ASSERT_TRUE(finish(2 * RDG_SEC));
+
+    const double share = 8.0 * ep.delivered_bytes / (net.now - start) / 0.1;
+    report("%.1f%% of the link, %lu acks for %lu packets", 100 * share,
+           b.counter(RDG_COUNTER_TX_ACKS), a.counter(RDG_COUNTER_TX_PACKETS));
+    EXPECT_GT(share, 0.88);
+    EXPECT_LT(b.counter(RDG_COUNTER_TX_ACKS),
+              a.counter(RDG_COUNTER_TX_PACKETS) / 4);
+}
+
 TEST_F(rdg_messages, small_ones_share_packets)
 {
     sim_ep &ep = established(a, b);
