@@ -1,6 +1,7 @@
 noinst_LTLIBRARIES                += src/uct/dgram/libdgram.la
 src_uct_dgram_libdgram_la_LIBADD   = src/ucs_ext/rdg/librdg.la \
-                                     src/uct/compat/libcompat.la -luct -lucs -lm -ldl
+                                     src/uct/compat/libcompat.la -luct -lucs -lm -ldl \
+                                     -lpthread
 src_uct_dgram_libdgram_la_SOURCES = \
     src/uct/dgram/backend.h \
     src/uct/dgram/dgram_async.c \
@@ -23,4 +24,6 @@ src_uct_dgram_libdgram_la_SOURCES = \
     src/uct/dgram/dgram_stats_monitor.c \
     src/uct/dgram/dgram_stats_sample.c \
     src/uct/dgram/dgram_stats_wire.h \
-    src/uct/dgram/dgram_trace.c
+    src/uct/dgram/dgram_trace.c \
+    src/uct/dgram/dgram_visit.c \
+    src/uct/dgram/dgram_visit.h

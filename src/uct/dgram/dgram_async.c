@@ -3,6 +3,7 @@
  */
 
 #include "dgram_iface.h"
+#include "dgram_visit.h"
 
 #include <ucs/sys/sock.h>
 
@@ -319,9 +320,9 @@ static void uct_dgram_async_take_turn(uct_dgram_iface_t *iface)
         return;
     }
 
-    if (uct_compat_async_trylock(iface->super.worker->async)) {
+    if (uct_dgram_visit_begin(iface->super.worker->async)) {
         uct_dgram_async_work(iface, fired);
-        uct_dgram_iface_unlock(iface);
+        uct_dgram_visit_end(iface->super.worker->async);
     } else if (!fired) {
         sched_yield();
     } else if (UCT_DGRAM_LOAD(async->needed)) {
@@ -487,6 +488,12 @@ ucs_status_t uct_dgram_async_init(uct_dgram_iface_t *iface)
             .watch_fd = -1,
             .wake_fd  = -1,
             .event_fd = -1};
+
+    if (uct_dgram_visit_init() != UCS_OK) {
+        ucs_error("%s: no memory for a handler of fork()",
+                  iface->transport->name);
+        return UCS_ERR_NO_MEMORY;
+    }
 
     if (!uct_dgram_async_open(async)) {
         ucs_error("%s: cannot create the event descriptors of %s: %m%s",

@@ -5,6 +5,7 @@
 /* Copies a few peers' numbers under the lock, and words them outside it. */
 
 #include "dgram_iface.h"
+#include "dgram_visit.h"
 
 #define UCT_DGRAM_SAMPLE_PEERS 32
 
@@ -84,7 +85,7 @@ static bool uct_dgram_sample_lock(uct_dgram_iface_t *iface, rdg_time_t deadline)
 
     do {
         for (i = 0; i < UCT_DGRAM_SAMPLE_SPINS; ++i) {
-            if (uct_compat_async_trylock(iface->super.worker->async)) {
+            if (uct_dgram_visit_begin(iface->super.worker->async)) {
                 return true;
             }
         }
@@ -118,14 +119,15 @@ static bool uct_dgram_sample_take(uct_dgram_iface_t *iface, rdg_time_t patience,
         if (!uct_dgram_sample_lock(iface, deadline)) {
             return false;
         }
+        uct_dgram_sample_fill(iface, sample);
+        uct_dgram_visit_end(iface->super.worker->async);
     } else if (pthread_equal(pthread_self(), iface->stats.owner)) {
         uct_dgram_iface_lock(iface);
+        uct_dgram_sample_fill(iface, sample);
+        uct_dgram_iface_unlock(iface);
     } else {
         return uct_dgram_sample_by_tick(iface, deadline, sample);
     }
-
-    uct_dgram_sample_fill(iface, sample);
-    uct_dgram_iface_unlock(iface);
     return true;
 }
 

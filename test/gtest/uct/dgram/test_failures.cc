@@ -368,6 +368,33 @@ TEST_P(dgram_failures, a_child_leaves_its_parent_alone)
     EXPECT_TRUE(self.failures.empty() && peer.failures.empty());
 }
 
+/* A child has no async thread to give back a lock that it was holding. */
+TEST_P(dgram_failures, a_child_that_was_forked_during_async_work_can_close)
+{
+    if (GetParam() == UCS_ASYNC_MODE_SIGNAL) {
+        GTEST_SKIP() << "UCS ties the lock of this mode to the parent's thread";
+    }
+
+    node &self = new_node(), &peer = new_node();
+    const region &memory   = new_region(peer, 4 * MIB);
+    uct_ep_h ep            = link(self, peer);
+    const std::string data = pattern(4 * MIB);
+
+    for (int round = 0; round < 20; ++round) {
+        completion written;
+
+        ASSERT_EQ(UCS_INPROGRESS, put(ep, data, memory.at, written));
+        compute(0.0005);
+        const bool closed = in_child([&] {
+            self.close();
+            peer.close();
+            return true;
+        });
+        ASSERT_EQ(UCS_OK, wait(written));
+        ASSERT_TRUE(closed);
+    }
+}
+
 INSTANTIATE_TEST_SUITE_P(, dgram_failures, ASYNC_MODES, async_mode_name);
 
 
