@@ -16,7 +16,7 @@ packages_build=(autoconf automake libtool make gcc libc6-dev pkg-config dpkg-dev
 packages_test=(g++ libgtest-dev libnuma-dev
     openmpi-bin libopenmpi-dev nftables ethtool util-linux procps git python3 jq
     clang clang-format clang-tidy libclang-rt-dev shellcheck
-    environment-modules man-db tshark)
+    environment-modules man-db tshark gnuplot-nox)
 packages_vic=(libfabric-bin)
 packages_verbs=(qemu-system-x86 busybox-static kmod xz-utils ibverbs-providers)
 packages_bench=(openmpi-bin libopenmpi-dev nftables ethtool util-linux python3

@@ -78,3 +78,22 @@ gap,-5,,,<= -4,met
 absent,not run,<= 1,-,,
 EOT
 }
+
+case_plots() {
+    local loss size
+    need python3 gnuplot
+    cd "$HOSTS_DIR" || return
+    mkdir plots
+    touch machine.txt targets.tsv
+    {
+        echo section,round,candidate,mtu,loss,offloads,size,metric,unit,value
+        for loss in 0 0.1 5; do
+            for size in 8 4096 1048576; do
+                echo "s,1,usnic_ud,1500,$loss,on,$size,mean,us,$size"
+            done
+        done
+    } >samples.csv
+    python3 "$HOSTS_TOP/contrib/bench/report.py" .
+    grep -qF '>0.1%<' plots/s-mean-8B-mtu1500.svg || fail "a loss has no label"
+    grep -qF '>4 KiB<' plots/s-mean-mtu1500.svg || fail "a size has no label"
+}
