@@ -30,7 +30,8 @@ stage=$dir/stage
 rm -rf "$stage"
 mkdir "$stage"
 cp -R "$ucx_src"/test/gtest/{common,uct,ucp} "$tree/ucx-include" "$stage"
-(cd "$stage" && sed -i -f "$here/names.sed" uct/{uct_test.h,uct_test.cc,test_md.cc} \
+(cd "$stage" && sed -i -f "$here/names.sed" common/test_helpers.cc \
+    uct/{uct_test.h,uct_test.cc,uct_p2p_test.cc,test_md.cc,test_pending.cc} \
     ucp/{ucp_test.h,test_ucp_sockaddr.cc})
 # A UCX that was built for GPUs does not bring their headers.
 sed -i -E '/^#define HAVE_(CUDA|ROCM|ZE)\b/d' "$stage/ucx-include/config.h"

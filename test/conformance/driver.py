@@ -25,6 +25,9 @@ FILTERS = {
 # These wait for a dead peer, and shorten the timeouts of UCX's own transports.
 WAIT_FOR_TIMEOUT = "*peer_failure*:*uct_cancel*:*sockaddr*"
 SLOW = "*huge*:*stress*"
+# UCX skips these core tests if a limit of ours is not as it expects.
+NEVER_SKIPPED = ("*_ud/uct_p2p_am_test.am_?copy/*:*_ud/uct_p2p_rma_test.???_?copy/*:"
+                 "*_ud/test_uct_pending.pending_op/*")
 # Fewer than this in a whole pass means that a lost capability skips the rest.
 LEAST_RUN = {"usnic_ud": 500, "ib_ud": 500, "sockcm": 250, "tcp": 500}
 
@@ -105,6 +108,8 @@ class Pass:
             results.append(result)
             if result.verdict == Verdict.FAILED:
                 self.fail(f"{result.test}: {result.reason}", result.output)
+            elif result.verdict == Verdict.SKIPPED and matches(result.test.name, NEVER_SKIPPED):
+                self.fail(f"{result.test} was skipped: {result.reason}")
             elif result.seconds >= 5:
                 print(f"slow  {result.test} ({result.seconds:.0f} s)")
         return results
