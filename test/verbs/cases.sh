@@ -107,13 +107,23 @@ address add 2001:db8::2/64 dev veth2
 neighbour add 2001:db8::2 lladdr 02:00:00:00:00:02 dev veth1
 neighbour add 2001:db8::1 lladdr 02:00:00:00:00:01 dev veth2
 END
+    # Both addresses are local, and IPv6 would turn a packet back before the link.
+    ip -6 -batch - <<END
+route add 2001:db8::2 dev veth1 table 100
+route add 2001:db8::1 dev veth2 table 100
+rule add pref 1 iif lo lookup 100
+rule add pref 2 lookup local
+rule del pref 0
+END
     each "tag_lat" "8 65536" | assert_batch rxe1 rxe2
 }
 
 case_dead_link_names_both_gids() {
     pair_up
     pair_netem loss 100%
-    each tag_lat 8 | UCX_IB_UD_TIMEOUT=2s perftest ib_ud rxe1 rxe2 -e | tee /tmp/client.log || true
+    # ucx_perftest goes on waiting after the error, so its time limit ends it.
+    each tag_lat 8 | PERFTEST_LIMIT=15 UCX_IB_UD_TIMEOUT=2s perftest ib_ud rxe1 rxe2 |
+        tee /tmp/client.log || true
     grep 'GID 198.51.100.1' /tmp/client.log | grep -q 'GID 198.51.100.2' ||
         fail "no message names both ends"
 }

@@ -57,7 +57,8 @@ perftest_listens_or_ended() {
 # perftest TRANSPORT SERVER_DEVICE CLIENT_DEVICE [ARGS]...: runs the tests on stdin,
 # a name and ucx_perftest's options on each line, and prints a line of CSV for each.
 perftest() {
-    local command=(timeout 300 ucx_fabrics_run ucx_perftest -b /tmp/batch -f -v "${@:4}")
+    local command=(timeout "${PERFTEST_LIMIT:-150}" ucx_fabrics_run ucx_perftest
+        -b /tmp/batch -f -v "${@:4}")
     local -x UCX_TLS=$1
     local server status=0
     cat >/tmp/batch
