@@ -59,7 +59,7 @@ has_received() {
 case_info() {
     UCX_TLS=ib_ud ucx_fabrics_run ucx_info -d -t ib_ud 2>&1 | tee /tmp/info.log
     for text in 'Component: ibud' 'Device: rxe0:1' am_short put_zcopy get_zcopy atomic_cswap \
-        'peer failure'; do
+        'peer failure' 'local memory handle is required'; do
         grep -q "$text" /tmp/info.log || fail "it does not show '$text'"
     done
     assert_quiet /tmp/info.log
@@ -218,7 +218,7 @@ case_mpi_link_flap() {
 }
 
 # Has a line for each of UCX's test suites, and its own summary.
-case_conformance() {
+case_ucx_tests() {
     local before
     before=$(received rxe0)
     count_command conformance python3 -u "$FABRICS_TOP/test/conformance/driver.py" \
@@ -229,9 +229,9 @@ case_conformance() {
         count_fail "rxe0 carried none of UCX's tests"
 }
 
-run_conformance() {
+run_ucx_tests() {
     local before=$passed
-    case_conformance
+    case_ucx_tests
     [[ $FABRICS_VERBS_FILTER ]] || ((passed - before >= LEAST_CONFORMANCE)) ||
         count_fail "fewer than $LEAST_CONFORMANCE of UCX's tests really ran"
 }
@@ -251,8 +251,8 @@ run_case() {
 
 echo "TEST_SEED=$TEST_SEED"
 for name in "$@"; do
-    if [[ $name == conformance ]]; then
-        run_conformance
+    if [[ $name == ucx_tests ]]; then
+        run_ucx_tests
     else
         run_case "$name"
     fi

@@ -6,7 +6,7 @@
 # Boots one emulated machine with Soft-RoCE devices, and runs ib_ud in it. CASE is
 # the name of a function in cases.sh, without case_; all run if none is named.
 #   --ci             a part that takes under three minutes
-#   --filter FILTER  a gtest filter for the conformance case
+#   --filter FILTER  a gtest filter for the case ucx_tests
 #   --bench ROUNDS   measure beside ud_verbs, instead of the cases
 #
 # FABRICS_CONFORMANCE is where UCX's tests are built (_build/conformance). UCX_*
@@ -61,7 +61,7 @@ else
     export PATH=$FABRICS_PREFIX/bin:$PATH TEST_SEED=${TEST_SEED:-$RANDOM}
     [[ ! $rounds ]] || exec "$here/vm.sh" "$here/bench.sh" "$rounds"
     build_programs
-    if [[ " ${cases[*]} " == *" conformance "* ]]; then
+    if [[ " ${cases[*]} " == *" ucx_tests "* ]]; then
         echo "building UCX's tests in $FABRICS_CONFORMANCE"
         quietly "$here/../conformance/build.sh" "$FABRICS_BUILD" "$FABRICS_CONFORMANCE" ||
             die "the build failed"

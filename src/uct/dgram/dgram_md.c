@@ -101,9 +101,14 @@ void uct_dgram_md_cleanup(uct_dgram_md_t *md)
     rdg_regions_destroy(md->regions);
 }
 
-void uct_dgram_md_query(uct_compat_md_attr_t *attr, uint64_t flags,
-                        ucs_linear_func_t reg_cost)
+void uct_dgram_md_query(const uct_dgram_md_t *md, uct_compat_md_attr_t *attr,
+                        uint64_t flags, ucs_linear_func_t reg_cost)
 {
+    /* Without this flag, UCP leaves the handles of its sends uninitialized. */
+    if (md->pin_ops != NULL) {
+        flags |= UCT_MD_FLAG_NEED_MEMH;
+    }
+
     uct_compat_md_attr_fill(attr,
                             flags | UCT_MD_FLAG_REG | UCT_MD_FLAG_NEED_RKEY |
                                     UCT_COMPAT_MD_FLAG_INVALIDATE,

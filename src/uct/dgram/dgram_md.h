@@ -40,8 +40,8 @@ ucs_status_t uct_dgram_md_init(uct_dgram_md_t *md, uct_md_ops_t *ops,
 void uct_dgram_md_cleanup(uct_dgram_md_t *md);
 
 /* Fills the attributes. @a flags are the UCT_MD_FLAG_ bits to add. */
-void uct_dgram_md_query(uct_compat_md_attr_t *attr, uint64_t flags,
-                        ucs_linear_func_t reg_cost);
+void uct_dgram_md_query(const uct_dgram_md_t *md, uct_compat_md_attr_t *attr,
+                        uint64_t flags, ucs_linear_func_t reg_cost);
 
 /* The pinned handle of a registration, or NULL */
 void *uct_dgram_memh_handle(uct_mem_h memh);

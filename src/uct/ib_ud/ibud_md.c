@@ -50,7 +50,7 @@ uct_ibud_md_query(uct_md_h tl_md, uct_compat_md_attr_t *attr)
 {
     const uct_ibud_md_t *md = ucs_derived_of(tl_md, uct_ibud_md_t);
 
-    uct_dgram_md_query(attr, UCT_COMPAT_MD_FLAG_SOCKADDR,
+    uct_dgram_md_query(&md->super, attr, UCT_COMPAT_MD_FLAG_SOCKADDR,
                        (md->rcache != NULL) ?
                                ucs_linear_func_make(300e-9, 0) :
                                ucs_linear_func_make(16e-6, 0.06e-9));

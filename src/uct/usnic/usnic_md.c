@@ -75,7 +75,8 @@ uct_usnic_md_is_accessible(uct_md_h tl_md, const ucs_sock_addr_t *sockaddr,
 
 static ucs_status_t uct_usnic_md_query(uct_md_h md, uct_compat_md_attr_t *attr)
 {
-    uct_dgram_md_query(attr, UCT_COMPAT_MD_FLAG_SOCKADDR,
+    uct_dgram_md_query(ucs_derived_of(md, uct_dgram_md_t), attr,
+                       UCT_COMPAT_MD_FLAG_SOCKADDR,
                        ucs_linear_func_make(UCT_USNIC_MD_REG_COST, 0));
     return UCS_OK;
 }

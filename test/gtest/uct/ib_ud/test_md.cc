@@ -113,6 +113,15 @@ TEST_F(ibud_md, speed_comes_from_width_and_rate)
                 0.2e9);
 }
 
+/* UCP passes uninitialized handles to a domain that does not ask for them. */
+TEST_F(ibud_md, asks_for_the_handles_that_it_reads)
+{
+    uct_md_attr_t attr;
+
+    ASSERT_EQ(uct_md_query(open(add_ib("a", 1)).md, &attr), UCS_OK);
+    EXPECT_TRUE(attr.cap.flags & UCT_MD_FLAG_NEED_MEMH);
+}
+
 TEST_F(ibud_md, locality_comes_from_sysfs)
 {
     std::string root = testing::TempDir() + "ibud" + std::to_string(getpid());
