@@ -47,6 +47,11 @@ typedef enum {
     RDG_FAULT_INVALIDATED /* By rdg_ep_fail() */
 } rdg_fault_t;
 
+static inline bool rdg_fault_is_timeout(rdg_fault_t fault)
+{
+    return (fault >= RDG_FAULT_NEVER_HEARD) && (fault <= RDG_FAULT_DATA_LOST);
+}
+
 
 /* These values are on the wire. */
 typedef enum {

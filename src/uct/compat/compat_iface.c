@@ -4,6 +4,8 @@
 
 #include "compat_iface.h"
 
+#include <dlfcn.h>
+
 /* 1.20 brought it, and 1.21 alone does without. */
 #define UCT_COMPAT_HAS_QUERY_V2 \
     (UCT_COMPAT_SINCE(20) && (UCT_API != UCT_VERSION(1, 21)))
@@ -96,4 +98,13 @@ void uct_compat_internal_ops_init(uct_compat_internal_ops_t *ops,
 #if UCT_COMPAT_HAS_QUERY_V2
     ops->super.iface_query_v2 = uct_compat_query_v2;
 #endif
+}
+
+bool uct_compat_handler_accepts_all(uct_error_handler_t handler)
+{
+    Dl_info info;
+
+    return UCT_COMPAT_SINCE(22) && (dladdr((void *)handler, &info) != 0) &&
+           (info.dli_fname != NULL) &&
+           (strstr(info.dli_fname, "libucp") != NULL);
 }

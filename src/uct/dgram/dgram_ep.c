@@ -118,13 +118,32 @@ void uct_dgram_ep_resume(void *arg, rdg_ep_t *rdg_ep)
     uct_dgram_ep_set_ready(ep, !ucs_queue_is_empty(&ep->pending));
 }
 
+/* The level of a failure that the handler, if there is one, will accept */
+static ucs_log_level_t
+uct_dgram_ep_failure_level(const uct_dgram_iface_t *iface, rdg_fault_t fault)
+{
+    const ucs_log_level_t level = iface->super.config.failure_level;
+
+    if (iface->super.err_handler == NULL) {
+        return UCS_LOG_LEVEL_ERROR;
+    }
+
+    /* Peers come and go in a healthy job. But on a broken network it may now
+     * wait for ever, and this line is all that its user gets. */
+    if ((level == UCS_LOG_LEVEL_DIAG) &&
+        (rdg_fault_is_timeout(fault) || (fault == RDG_FAULT_PROTOCOL) ||
+         (fault == RDG_FAULT_NO_MEMORY)) &&
+        uct_compat_handler_accepts_all(iface->super.err_handler)) {
+        return UCS_LOG_LEVEL_WARN;
+    }
+    return level;
+}
+
 void uct_dgram_ep_failing(void *arg, rdg_ep_t *rdg_ep, rdg_fault_t fault)
 {
     uct_dgram_ep_t *ep          = ucs_container_of(rdg_ep, uct_dgram_ep_t, rdg);
     uct_dgram_iface_t *iface    = arg;
-    const ucs_log_level_t level = (iface->super.err_handler == NULL) ?
-                                          UCS_LOG_LEVEL_ERROR :
-                                          iface->super.config.failure_level;
+    const ucs_log_level_t level = uct_dgram_ep_failure_level(iface, fault);
 
     /* Otherwise it is shown only if the handler declines it. */
     if (ucs_log_is_enabled(level)) {

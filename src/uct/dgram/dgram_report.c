@@ -153,7 +153,7 @@ void uct_dgram_report_failure(uct_dgram_iface_t *iface, const rdg_peer_t *peer,
         level                  = ucs_max(level, UCS_LOG_LEVEL_DEBUG);
     }
 
-    if ((fault >= RDG_FAULT_NEVER_HEARD) && (fault <= RDG_FAULT_DATA_LOST)) {
+    if (rdg_fault_is_timeout(fault)) {
         uct_dgram_report_timeout(iface, fault, peer->error, &text);
     } else {
         ucs_string_buffer_appendf(&text, "%s", uct_dgram_report_cause(fault));
@@ -164,6 +164,11 @@ void uct_dgram_report_failure(uct_dgram_iface_t *iface, const rdg_peer_t *peer,
     ucs_log(level, "%s: %s (%s) to %s: %s", iface->transport->name,
             iface->link.address, iface->link.device, address,
             ucs_string_buffer_cstr(&text));
+
+    /* UCS flushes only errors, and a job that now hangs will be killed. */
+    if (ucs_log_is_enabled(level)) {
+        ucs_log_flush();
+    }
 }
 
 void uct_dgram_report_narrowed(uct_dgram_iface_t *iface, const rdg_peer_t *peer,
