@@ -21,8 +21,8 @@
 #                   network is left as it is, so points that change it are skipped
 #   --address ADDR  of host A on the link to measure, if not the one A resolves to
 #
-# UCX_*, OMPI_* and FI_* variables reach the programs. BENCH_CPUS="2 3" picks the
-# cores. The status is 1 if a run of ours failed; a missed target is only shown.
+# UCX_*, OMPI_*, PRTE_* and FI_* variables reach the programs. BENCH_CPUS="2 3" picks
+# the cores. The status is 1 if a run of ours failed; a missed target is only shown.
 # contrib/bench/lib.sh tells how to add a section.
 set -euo pipefail
 # shellcheck source=contrib/lib.sh

@@ -82,7 +82,7 @@ calc() {
 # ---- Hosts -------------------------------------------------------------------
 
 passed_settings() {
-    env | grep -E '^(UCX|OMPI|FI)_' || true
+    env | grep -E '^(UCX|OMPI|PRTE|FI)_' || true
 }
 
 # Replaces the functions by which test/hosts/lib.sh reaches a and b.

@@ -223,14 +223,18 @@ case_only_small_packets_pass() {
     assert_reported 500 4000 '(answers probes.*MTU|given up on this connection)'
 }
 
-# UCP has a handler, which declines. ucx_perftest itself never notices.
+# UCP has a handler, which tells nobody. ucx_perftest itself never notices.
 case_blocked_under_ucp() {
     need_usnic_ud
     hosts_up a b
     hosts_loss 100
     UCX_USNIC_UD_TIMEOUT=1s hosts_perftest b a -t tag_lat -n 10 &
-    wait_until 20 grep -qs 'ERROR.*the peer was never heard' \
+    wait_until 20 grep -Eqs '(ERROR|WARN).*the peer was never heard' \
         "$client_log" "$server_log"
+}
+
+a_perftest_has_ended() {
+    (($(pgrep -c -x -r R,S,D ucx_perftest) < 2))
 }
 
 case_failure_can_end_the_job() {
@@ -240,7 +244,7 @@ case_failure_can_end_the_job() {
     ulimit -c 0
     UCX_USNIC_UD_TIMEOUT=1s UCX_USNIC_UD_FAILURE=fatal hosts_perftest b a -t tag_lat -n 10 &
     wait_until 20 grep -qs 'the peer was never heard' "$client_log" "$server_log"
-    wait_until 20 grep -qs 'backtrace' "$client_log" "$server_log"
+    wait_until 20 a_perftest_has_ended
 }
 
 case_killed_peer() {

@@ -30,7 +30,7 @@ job() {
     mkfifo "$HOSTS_DIR/$host.in"
     # shellcheck disable=SC2016 # The inner shell expands these.
     spawn "$host" sh -c 'exec env "$@" <>"$0"' "$HOSTS_DIR/$host.in" "$@" \
-        ucx_fabrics_run "$job_program" "$mode" "$HOSTS_DIR" "$host" \
+        "${HOSTS_WRAPPER:-ucx_fabrics_run}" "$job_program" "$mode" "$HOSTS_DIR" "$host" \
         >"$HOSTS_DIR/$host.log" 2>&1
     job_pid[$host]=$!
     job_commands[$host]=0

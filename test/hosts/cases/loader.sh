@@ -202,10 +202,11 @@ case_ucx_opened_privately() {
     use_probe
     assert_says 0 "probe: $modules/libuct_probe.so.0" ucx_fabrics_run python3 -c '
 import ctypes, sys
-ucp = ctypes.CDLL("libucp.so.0", ctypes.RTLD_LOCAL)
+ucp = ctypes.CDLL(sys.argv[1], ctypes.RTLD_LOCAL)
 params = (ctypes.c_uint64 * 32)(1, 1)  # The field "features": tagged messages
 context = ctypes.c_void_p()
-sys.exit(ucp.ucp_init_version(1, 0, params, None, ctypes.byref(context)))'
+sys.exit(ucp.ucp_init_version(1, 0, params, None, ctypes.byref(context)))' \
+        "$(ldd "$(command -v ucx_info)" | awk '$1 ~ /^libucp/ { print $3 }')"
 }
 
 case_broken_module() {

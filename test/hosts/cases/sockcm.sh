@@ -5,9 +5,9 @@
 
 PORT=13337
 # What stands before a program's name.
-SOCKCM="UCX_SOCKADDR_TLS_PRIORITY=sockcm ucx_fabrics_run"
-DEFAULT=ucx_fabrics_run
-STOCK='env'
+DEFAULT=${HOSTS_WRAPPER:-ucx_fabrics_run}
+SOCKCM="UCX_SOCKADDR_TLS_PRIORITY=sockcm $DEFAULT"
+STOCK='env -u UCX_PLUGIN_PATH'
 
 # launch on|spawn HOST HOW COMMAND...: with UCX_TLS=$HOSTS_TL unless it is set.
 launch() {
@@ -78,11 +78,12 @@ run_example() {
             >"$HOSTS_DIR/server.log" 2>&1
         server=$!
         wait_until 20 host_listens a "$PORT"
-        launch on b "$SOCKCM" "$program" -c "$mode" -s "$size" -a "$(host_addr a)" \
-            >"$HOSTS_DIR/client.log" 2>&1 || fail "$(cut -c -200 "$HOSTS_DIR/client.log")"
+        launch on b "$SOCKCM" stdbuf -oL "$program" -c "$mode" -s "$size" \
+            -a "$(host_addr a)" >"$HOSTS_DIR/client.log" 2>&1 ||
+            fail "$(cut -c -200 "$HOSTS_DIR/client.log")"
         wait_until 20 example_received 1
-        wait_until 20 grep -Fxqf <(grep -m1 '^[A-Z]\{1000\}' "$HOSTS_DIR/client.log") \
-            "$HOSTS_DIR/server.log"
+        grep -m1 '^[A-Z]\{1000\}' "$HOSTS_DIR/client.log" >"$HOSTS_DIR/sent"
+        wait_until 20 grep -Fxqf "$HOSTS_DIR"/{sent,server.log}
         kill "$server"
         wait "$server" || true
         assert_quiet "$HOSTS_DIR"/{server,client}.log

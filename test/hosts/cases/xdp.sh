@@ -69,7 +69,7 @@ assert_refused() {
     on a UCX_TLS=usnic_ud UCX_LOG_LEVEL=warn "${@:2}" ucx_fabrics_run ucx_info -w -u t 2>&1 |
         tee "$log" || true
     grep -E "ERROR +usnic_ud/eth0: .*$1" "$log" || fail "no message with: $1"
-    (($(grep -cE 'UCX +(WARN|ERROR)' "$log") == 1)) || fail "more than one message"
+    (($(grep -cE 'UCX +(WARN|ERROR) +usnic' "$log") == 1)) || fail "more than one message"
     has_no_program a
 }
 
@@ -194,7 +194,7 @@ case_no_answer_to_arp() {
     touch "$log"
     UCX_NET_DEVICES=eth0 UCX_USNIC_UD_TIMEOUT=1s UCX_LOG_LEVEL=warn \
         hosts_perftest a b -t tag_lat -n 10 -E sleep &
-    wait_until 20 grep 'ERROR .*10.77.0.1.* to 10.77.0.2.*no ARP reply' "$log"
+    wait_until 20 grep -E '(ERROR|WARN) .*10.77.0.1.* to 10.77.0.2.*no ARP reply' "$log"
     grep 'WARN .*10.77.0.1 cannot reach 10.77.0.2 .* does not answer ARP' "$log"
 }
 

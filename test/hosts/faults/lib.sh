@@ -25,7 +25,7 @@ traffic() {
     trap show_logs EXIT
     : >"$log"
     spawn "$host" "UCX_USNIC_UD_PORT_RANGE=$PORT" "${settings[@]}" \
-        ucx_fabrics_run "$program" "${@:2}" >>"$log" 2>&1
+        "${HOSTS_WRAPPER:-ucx_fabrics_run}" "$program" "${@:2}" >>"$log" 2>&1
 }
 
 # start_server [SETTING=VALUE]...: with $ifaces ifaces, or one.
