@@ -253,12 +253,23 @@ hosts_offloads() {
 
 # ---- Loss and counters -------------------------------------------------------
 
+# host_port HOST NEIGHBOUR DEVICE: for a host that is not on br0, names the device
+# that sends to it. That stands in for its switch port.
+host_port() {
+    echo "$2 $3" >"$HOSTS_DIR/$1.port"
+}
+
 # host_nft HOST VERB ARGS...: `nft VERB FAMILY ARGS` where HOST's packets pass.
 host_nft() {
-    if [[ $HOSTS_FILTER == switch ]]; then
-        nft "$2 bridge ${*:3}"
-    else
+    local neighbour
+    if [[ $HOSTS_FILTER != switch ]]; then
         on "$1" nft "$2 inet ${*:3}"
+    elif [[ ! -f $HOSTS_DIR/$1.port ]]; then
+        nft "$2 bridge ${*:3}"
+    elif read -r neighbour _ <"$HOSTS_DIR/$1.port" && [[ $neighbour == switch ]]; then
+        nft "$2 netdev ${*:3}"
+    else
+        on "$neighbour" nft "$2 netdev ${*:3}"
     fi
 }
 
@@ -267,7 +278,10 @@ host_nft() {
 host_filter() {
     local host=$1 table=$2_$1 priority=$3 hook=input guard='iif lo accept' rules
     shift 3
-    if [[ $HOSTS_FILTER == switch ]]; then
+    if [[ $HOSTS_FILTER == switch && -f $HOSTS_DIR/$host.port ]]; then
+        hook="egress device $(cut -d ' ' -f 2 "$HOSTS_DIR/$host.port")"
+        guard='meta protocol arp accept'
+    elif [[ $HOSTS_FILTER == switch ]]; then
         hook=forward guard="oifname != \"to-$host\" accept"
     fi
     host_nft "$host" "delete table" "$table" 2>/dev/null || true

@@ -137,7 +137,7 @@ case_a_stall_is_seen() {
     wait_until 120 grep -Eq 'ib_ud rxe2:1 .* to .*198.51.100.1.* waited_ms=[0-9]{4}' /tmp/client.log
     pid=$(sed -n 's/^\[[0-9.]*\] \[[^]]*:\([0-9]*\) *:.*PRINT.*/\1/p' /tmp/client.log | tail -n 1)
     ucx_fabrics_check --pid "$pid" | tee /tmp/check.log || true
-    pair_netem delay 0
+    pair_netem rate 0
     wait "$job"
     grep -q '198.51.100.1.* an ack: ' /tmp/check.log || fail "the stalled peer is not listed"
 }
@@ -211,7 +211,7 @@ case_mpi_link_flap() {
         read -rt 4 <> <(:) || true
         echo 'link set veth1 up'
     } | ip -batch -
-    pair_netem delay 0
+    pair_netem rate 0
     wait "$job"
     grep -q 'rxe1:1 is back' /tmp/job.log || fail "the job did not see the flap"
     grep 'ib_ud: ' /tmp/job.log >&3

@@ -10,7 +10,8 @@ JOB_BYTES=262144
 two_hosts() {
     need_usnic_ud
     need mpirun mpicc
-    [[ $HOSTS_FILTER == input ]] || skip "these networks have no switch to count on"
+    # There is no switch. Over AF_XDP too, the large messages pass the kernel.
+    export HOSTS_FILTER=input
     host_add a
     host_add b
     hosts_link a eth0 b eth0
@@ -223,6 +224,7 @@ case_one_host_is_dual_stack() {
 case_containers_with_one_name_and_no_rights() {
     local boot_id
     need setpriv prlimit
+    [[ ${UCX_USNIC_UD_BACKEND:-} != xdp ]] || skip "AF_XDP needs rights"
     two_hosts
     address_both eth0 10.77.0.
     boot_id=$(<"$HOSTS_DIR/a.boot_id")

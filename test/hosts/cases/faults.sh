@@ -21,6 +21,7 @@ bad_cable() {
     for host in a b; do
         host_add "$host"
         hosts_link "$host" eth0 switch "to-$host"
+        host_port "$host" switch "to-$host"
         host_addr_add "$host" eth0 "10.77.0.$((++n))/24"
         on "$host" ethtool -K eth0 tx off rx off >/dev/null
     done
@@ -49,7 +50,9 @@ assert_reported() {
     took=$(($(milliseconds) - start))
     echo "reported after $took ms"
     ((took >= $1 && took <= $2)) || fail "that is not within $1 to $2 ms"
-    assert_logged 1 'UCX +(WARN|ERROR)'
+    # A back end that bypasses the kernel also warns when its own search fails.
+    assert_logged $((1 + $(grep -c 'WARN.*does not answer ARP' "$client_log" || true))) \
+        'UCX +(WARN|ERROR)'
     assert_logged 1 "ERROR.* 10.77.0.1:$PORT \(eth0\) to 10.77.0.2:$PORT: .*$3"
 }
 
@@ -154,8 +157,9 @@ case_foreign_datagrams() {
     start_server
     before=$(heap)
     on a "$HOSTS_SRC/faults/foreign.py" 10.77.0.2 "$PORT"
-    (($(host_stat b UdpInDatagrams) > 1000)) || fail "the server did not read them"
     (($(heap) == before)) || fail "they cost the server memory"
+    [[ $(on b ucx_fabrics_check --pid "$server") =~ dropped\ [0-9]{4} ]] ||
+        fail "the server did not read them"
     start_client send
     advance 5
     on a "$HOSTS_SRC/faults/foreign.py" 10.77.0.2 "$PORT"

@@ -17,6 +17,8 @@ routed() {
     hosts_link a eth0 r edge 9000
     hosts_link r core s core 9000
     hosts_link s edge b eth0 9000
+    host_port a r edge
+    host_port b s edge
     host_addr_add a eth0 "${nets[0]}1/$bits"
     host_addr_add r edge "${nets[0]}2/$bits"
     host_addr_add r core "${nets[1]}1/$bits"
