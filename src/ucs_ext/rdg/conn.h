@@ -152,6 +152,11 @@ bool rdg_handshake_input(rdg_conn_t *conn, const rdg_packet_t *packet);
 rdg_conn_t *rdg_handshake_find(const rdg_engine_t *engine, uint64_t token);
 
 
+/* input.c */
+
+void rdg_input_take_shelved(rdg_engine_t *engine);
+
+
 /* output.c */
 
 /* Sends a packet with no data. Returns false if the back end is full. */

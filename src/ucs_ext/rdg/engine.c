@@ -150,6 +150,7 @@ void rdg_engine_begin(rdg_engine_t *engine, rdg_round_t round, rdg_time_t now)
                                       RDG_MAX_DELIVERIES :
                                       0;
     engine->pool.in_signal  = (round == RDG_ROUND_SIGNAL);
+    rdg_engine_unshelve(engine);
     if (round != RDG_ROUND_FOREGROUND) {
         return;
     }
@@ -183,6 +184,7 @@ unsigned rdg_engine_end(rdg_engine_t *engine)
 
     if ((engine->table.heap_length > 0) &&
         (engine->table.heap[0]->deadline <= engine->now)) {
+        rdg_engine_unshelve(engine);
         rdg_timer_run(engine);
         rdg_output_run(engine);
     }

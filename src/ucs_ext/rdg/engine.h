@@ -29,6 +29,15 @@ BEGIN_C_DECLS
 #define RDG_MAX_DATA_HEADER 72
 
 
+/* An ack that has come and is not taken in yet */
+typedef struct {
+    rdg_conn_t *conn; /* NULL if there is none */
+    uint64_t ack;
+    rdg_time_t time;
+    uint8_t delay;
+} rdg_shelved_ack_t;
+
+
 struct rdg_engine {
     rdg_time_t now;
     uint64_t num_rounds; /* In the foreground */
@@ -39,6 +48,7 @@ struct rdg_engine {
     unsigned most_peers; /* Since the pool was trimmed */
     uint32_t fence;
     bool kick_due;
+    rdg_shelved_ack_t shelved;
     rdg_callbacks_t callbacks;
     rdg_pool_t pool;
     rdg_table_t table;
@@ -87,6 +97,15 @@ static inline bool rdg_engine_can_assemble(const rdg_engine_t *engine)
 {
     return rdg_engine_has_room(engine) ||
            (engine->am_memory < RDG_MIN_AM_MEMORY);
+}
+
+/* Comes before a round, a packet, a timer and a flush: all that could tell the
+ * difference, or free the connection. */
+static UCS_F_ALWAYS_INLINE void rdg_engine_unshelve(rdg_engine_t *engine)
+{
+    if (engine->shelved.conn != NULL) {
+        rdg_input_take_shelved(engine);
+    }
 }
 
 static inline void rdg_engine_kick(rdg_engine_t *engine)

@@ -206,7 +206,7 @@ static void rdg_flight_on_answer(rdg_conn_t *conn, bool took_data)
     if (took_data ||
         (!rdg_flight_has_data(flight) && !rdg_conn_has_unsent(conn))) {
         flight->backoff    = 0;
-        flight->probe_base = now;
+        flight->probe_base = ucs_max(flight->probe_base, now);
     }
 }
 

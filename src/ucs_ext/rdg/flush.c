@@ -113,6 +113,7 @@ ucs_status_t rdg_ep_flush(rdg_ep_t *ep, void *comp)
     if (ep->flags & RDG_EP_FAILED) {
         return rdg_ep_status(ep);
     }
+    rdg_engine_unshelve(ep->conn->engine);
     return rdg_flush_is_needed(ep) ? rdg_flush_start(ep, comp) : UCS_OK;
 }
 
@@ -168,6 +169,7 @@ rdg_engine_flush(rdg_engine_t *engine, void *comp, unsigned *count_p)
 {
     ucs_status_t status, failing;
 
+    rdg_engine_unshelve(engine);
     *count_p = 0;
     status   = rdg_flush_list(&engine->busy_eps, comp, count_p);
     rdg_output_run(engine);

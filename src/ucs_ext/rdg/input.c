@@ -23,6 +23,62 @@ static void rdg_input_duplicate(rdg_conn_t *conn, bool late)
     }
 }
 
+static void
+rdg_input_ack(rdg_conn_t *conn, const rdg_packet_t *packet, uint64_t ack)
+{
+    rdg_work_t *work = conn->work;
+
+    if (!rdg_flight_on_ack(conn, packet, ack)) {
+        return;
+    }
+
+    conn->engine->news |= RDG_NEWS_ACKED;
+    if (work->flight.acked_end > work->close_number) {
+        work->close_number = 0;
+    }
+
+    rdg_conn_release(conn);
+    if (rdg_conn_has_unsent(conn) || work->search.due ||
+        !rdg_list_is_empty(&work->flight.lost)) {
+        rdg_output_schedule(conn);
+    }
+}
+
+/* In a ping-pong, each message acknowledges the one that it answers. Nobody
+ * waits for that, so the application gets to answer first. */
+static UCS_F_ALWAYS_INLINE bool
+rdg_input_ack_can_wait(const rdg_conn_t *conn, const rdg_packet_t *packet)
+{
+    const rdg_work_t *work    = conn->work;
+    const rdg_tx_stream_t *tx = &work->tx[RDG_TYPE_AM];
+    const rdg_sent_t *sent    = rdg_flight_first(&work->flight.sent);
+
+    return (conn->engine->round == RDG_ROUND_FOREGROUND) &&
+           (packet->header.kind == RDG_TYPE_AM) &&
+           (packet->header.flags == 0) && (sent->type == RDG_TYPE_AM) &&
+           (sent->number + 1 == conn->tx_number) &&
+           (sent->offset == tx->acked) && (tx->ack_wanted <= tx->acked) &&
+           (work->flight.backoff == 0) && !rdg_conn_has_unsent(conn) &&
+           rdg_list_is_empty(&work->flight.lost) && (rdg_conn_window(conn) > 1);
+}
+
+void rdg_input_take_shelved(rdg_engine_t *engine)
+{
+    const rdg_shelved_ack_t shelved = engine->shelved;
+    const rdg_time_t now            = engine->now;
+    rdg_packet_t packet;
+
+    packet.header.flags = 0;
+    packet.header.delay = shelved.delay;
+    packet.num_ranges   = 0;
+
+    /* The round trip ended when it came. */
+    engine->shelved.conn = NULL;
+    engine->now          = shelved.time;
+    rdg_input_ack(shelved.conn, &packet, shelved.ack);
+    engine->now = now;
+}
+
 /* Takes in what every packet says about the other direction. Returns false if
  * it acknowledges what we never sent. */
 static UCS_F_ALWAYS_INLINE bool
@@ -68,18 +124,16 @@ rdg_input_feedback(rdg_conn_t *conn, const rdg_packet_t *packet)
         rdg_flight_on_late(conn);
     }
 
-    if (!rdg_list_is_empty(&work->flight.sent) &&
-        (top > rdg_flight_first(&work->flight.sent)->number) &&
-        rdg_flight_on_ack(conn, packet, ack)) {
-        conn->engine->news |= RDG_NEWS_ACKED;
-        if (work->flight.acked_end > work->close_number) {
-            work->close_number = 0;
-        }
-        rdg_conn_release(conn);
-        if (rdg_conn_has_unsent(conn) || work->search.due ||
-            !rdg_list_is_empty(&work->flight.lost)) {
-            rdg_output_schedule(conn);
-        }
+    if (rdg_list_is_empty(&work->flight.sent) ||
+        (top <= rdg_flight_first(&work->flight.sent)->number)) {
+        return true;
+    }
+
+    if (rdg_input_ack_can_wait(conn, packet)) {
+        conn->engine->shelved = (rdg_shelved_ack_t){
+                conn, ack, conn->engine->now, header->delay};
+    } else {
+        rdg_input_ack(conn, packet, ack);
     }
     return true;
 }
@@ -313,6 +367,7 @@ void rdg_engine_input(rdg_engine_t *engine, void *data, size_t length,
             return;
         }
 
+        rdg_engine_unshelve(engine);
         rdg_input_packet(engine, bytes.data, &packet, source);
         rdg_bytes_advance(&bytes, packet.header.length);
     } while (bytes.length > 0);

@@ -85,6 +85,20 @@ TEST_F(rdg_messages, acks_ride_on_replies)
     EXPECT_LE(a.counter(RDG_COUNTER_TX_PACKETS) - before, 1010u);
 }
 
+/* The engine takes that ack in only after the handler has had its turn. */
+TEST_F(rdg_messages, a_flush_sees_the_ack_that_came_with_a_reply)
+{
+    sim_ep &ping = established(a, b), &pong = established(b, a);
+    ucs_status_t status = UCS_INPROGRESS;
+
+    ping.on_message = [&] { pong.send(8); };
+    pong.on_message = [&] { status = rdg_ep_flush(ping.raw(), nullptr); };
+
+    ping.send(8);
+    ASSERT_TRUE(finish(RDG_MSEC));
+    EXPECT_EQ(UCS_OK, status);
+}
+
 TEST_F(rdg_messages, a_lost_tail_costs_microseconds)
 {
     sim_ep &ep = established(a, b);
