@@ -22,7 +22,8 @@ INTRODUCTION = """\
 Each is an environment variable, or a line in `ucx.conf`. `UCX_TLS` selects the transports, and
 `UCX_SOCKADDR_TLS_PRIORITY=sockcm` the connection manager. `UCX_DGRAM_TIMEOUT` and the like set what `usnic_ud` and
 `ib_ud` have in common for both. `ucx_fabrics_run ucx_info -f` shows the values in force, with the few that every UCX
-transport has. UCX calls a transport's setting "unused" in a job that does not open that transport."""
+transport has, such as `FAILURE`.
+UCX calls a transport's setting "unused" in a job that does not open that transport."""
 
 
 class Setting(NamedTuple):

@@ -16,7 +16,7 @@ here=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=test/lib.sh
 source "$here/../lib.sh"
 
-readonly CI_CASES=(info perftest_ucp memory_domain)
+readonly CI_CASES=(info perftest_ucp memory_domain mpi_bad_link)
 export FABRICS_CONFORMANCE FABRICS_VERBS_FILTER='' FABRICS_VERBS_BIN=$FABRICS_BUILD/verbs
 FABRICS_CONFORMANCE=$(realpath -m "${FABRICS_CONFORMANCE:-$FABRICS_BUILD/conformance}")
 

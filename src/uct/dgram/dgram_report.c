@@ -111,6 +111,14 @@ static const char *uct_dgram_report_cause(rdg_fault_t fault)
     }
 }
 
+/* UCS flushes only errors, and a job that now hangs will be killed. */
+static void uct_dgram_report_flush(ucs_log_level_t level)
+{
+    if (ucs_log_is_enabled(level)) {
+        ucs_log_flush();
+    }
+}
+
 void uct_dgram_report_summary(uct_dgram_iface_t *iface, bool force)
 {
     uct_dgram_report_t *report = &iface->report;
@@ -123,6 +131,7 @@ void uct_dgram_report_summary(uct_dgram_iface_t *iface, bool force)
                 "UCX_LOG_LEVEL=debug lists them",
                 iface->transport->name, report->num_unlogged,
                 iface->link.address, iface->link.device);
+        uct_dgram_report_flush(report->level);
         report->num_unlogged = 0;
     }
 }
@@ -165,10 +174,7 @@ void uct_dgram_report_failure(uct_dgram_iface_t *iface, const rdg_peer_t *peer,
             iface->link.address, iface->link.device, address,
             ucs_string_buffer_cstr(&text));
 
-    /* UCS flushes only errors, and a job that now hangs will be killed. */
-    if (ucs_log_is_enabled(level)) {
-        ucs_log_flush();
-    }
+    uct_dgram_report_flush(level);
 }
 
 void uct_dgram_report_narrowed(uct_dgram_iface_t *iface, const rdg_peer_t *peer,
