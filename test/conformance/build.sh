@@ -33,8 +33,8 @@ cp -R "$ucx_src"/test/gtest/{common,uct,ucp} "$tree/ucx-include" "$stage"
 (cd "$stage" && sed -i -f "$here/names.sed" common/test_helpers.cc \
     uct/{uct_test.h,uct_test.cc,uct_p2p_test.cc,test_md.cc,test_pending.cc} \
     ucp/{ucp_test.h,test_ucp_sockaddr.cc})
-# A UCX that was built for GPUs does not bring their headers.
-sed -i -E '/^#define HAVE_(CUDA|ROCM|ZE)\b/d' "$stage/ucx-include/config.h"
+# A UCX that was built for GPUs, or for newer verbs, does not bring their headers.
+sed -i -E '/^#define HAVE_(CUDA|ROCM|ZE|\w+_ACTIVE_SPEED_EX)\b/d' "$stage/ucx-include/config.h"
 cat >"$stage/settings.mk" <<END
 UCX_SRC    = $ucx_src
 UCX_LIBDIR = $(dirname "$libuct")

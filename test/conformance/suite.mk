@@ -38,7 +38,7 @@ common/googletest/%.o: common/googletest/%.cc settings.mk
 %.o: %.cc prefix.h.gch
 	$(CXX) $(FLAGS) -include prefix.h -c -o $@ $<
 
-prefix.h.gch: settings.mk
+prefix.h.gch: settings.mk ucx-include/config.h
 	printf '#include "%s"\n' config.h common/test.h >prefix.h
 	$(CXX) $(FLAGS) -x c++-header -o $@ prefix.h
 
