@@ -66,7 +66,9 @@ example_received() {
 # UCX's own example, unmodified, in each of its modes.
 run_example() {
     local source program mode size=100000
-    for source in "$HOSTS_TOP"/_deps/ucx-*/examples /usr/share/doc/libucx-dev/examples ''; do
+    # That of the running UCX: an older one closes while a newer UCP still sends.
+    for source in "$(dirname "$(command -v ucx_info)")/../share/ucx/examples" \
+        "$HOSTS_TOP"/_deps/ucx-*/examples /usr/share/doc/libucx-dev/examples ''; do
         [[ ! -f $source/ucp_client_server.c ]] || break
     done
     [[ $source ]] || skip "UCX's examples are not installed"
