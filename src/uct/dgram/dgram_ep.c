@@ -105,7 +105,7 @@ bool uct_dgram_ep_is_connected(uct_ep_h tl_ep, const uct_iface_addr_t *addr)
     uct_dgram_dest_t dest;
     ucsx_reason_t reason;
 
-    return (iface->transport->resolve(iface, addr, false, &dest, &reason) ==
+    return (iface->transport->resolve(iface, addr, true, &dest, &reason) ==
             UCS_OK) &&
            (dest.token == rdg_ep_token(&ep->rdg));
 }
