@@ -66,6 +66,10 @@ void uct_dgram_async_renew(struct uct_dgram_iface *iface, rdg_time_t now);
 void uct_dgram_async_progressed(struct uct_dgram_iface *iface, rdg_time_t now,
                                 unsigned num_events);
 
+/* Takes in what has come and sends what is held, acks included. It calls
+ * nothing of the application's. The lock is held. */
+void uct_dgram_async_exchange(struct uct_dgram_iface *iface);
+
 /* Wakes the application if it waits for what there is. The lock is held. */
 void uct_dgram_async_notify(struct uct_dgram_iface *iface);
 

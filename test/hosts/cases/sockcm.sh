@@ -89,6 +89,7 @@ run_example() {
         kill "$server"
         wait "$server" || true
         assert_quiet "$HOSTS_DIR"/{server,client}.log
+        ! grep 'unable to' "$HOSTS_DIR/server.log" || fail "the server failed"
         assert_carried "$size" "${UCX_TLS:-$HOSTS_TL}"
     done
 }

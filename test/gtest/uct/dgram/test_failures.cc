@@ -286,6 +286,22 @@ TEST_P(dgram_failures, destroy_and_cancel_let_go_of_buffers)
     }
 }
 
+/* As when a receiver closes by force, and its connection manager tells us. */
+TEST_P(dgram_failures, a_cancel_spares_a_send_that_has_been_received)
+{
+    node &self = new_node(), &peer = new_node();
+    uct_ep_h out = link(self, peer), in = link(peer, self);
+    const std::string message = pattern(20000);
+    completion sent;
+
+    ASSERT_EQ(UCS_INPROGRESS, send(out, message, sent));
+    wait_for([&] { return !peer.messages.empty(); }, [&] { peer.progress(); });
+    EXPECT_EQ(UCS_OK, uct_ep_flush(in, UCT_FLUSH_FLAG_CANCEL, nullptr));
+    EXPECT_EQ(UCS_OK, uct_ep_flush(out, UCT_FLUSH_FLAG_CANCEL, nullptr));
+    EXPECT_EQ(1, sent.calls);
+    EXPECT_EQ(UCS_OK, sent.status);
+}
+
 TEST_P(dgram_failures, closing_delivers_what_was_not_flushed)
 {
     node &self = new_node({{{"LINGER", "10s"}}}), &peer = new_node();
