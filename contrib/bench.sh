@@ -7,7 +7,7 @@
 # every round the candidates take turns at each point. It prints medians, their
 # spread and the targets, and writes CSV files and plots.
 #
-#   --quick         three rounds of the main points, in about 150 seconds
+#   --quick         three rounds of the main points, in under two minutes
 #   --only NAMES    these sections and candidates only, as in rate,usnic_ud
 #   --list          print the sections and their candidates
 #   --rounds N      (5)
