@@ -232,11 +232,6 @@ unsigned rdg_engine_news(const rdg_engine_t *engine)
            (rdg_engine_has_callbacks(engine) ? RDG_NEWS_CALLBACK : 0);
 }
 
-bool rdg_engine_knows(const rdg_engine_t *engine, uint64_t token)
-{
-    return rdg_handshake_find(engine, token) != NULL;
-}
-
 void rdg_engine_fence(rdg_engine_t *engine)
 {
     ++engine->fence;

@@ -253,9 +253,6 @@ size_t rdg_engine_memory(const rdg_engine_t *engine);
 
 unsigned rdg_engine_num_peers(const rdg_engine_t *engine);
 
-/* Whether it has a live connection to the engine with that token */
-bool rdg_engine_knows(const rdg_engine_t *engine, uint64_t token);
-
 /* An endpoint that is still open, or NULL. Start with *cursor at 0. */
 rdg_ep_t *rdg_engine_any_ep(const rdg_engine_t *engine, unsigned *cursor);
 

@@ -150,33 +150,16 @@ ucs_status_t uct_dgram_iface_get_device_address(uct_iface_h tl_iface,
     return UCS_OK;
 }
 
-/* A connection manager may pair devices that we would not have chosen. UCP asks
- * again about such a peer when it has to answer it. */
-static bool
-uct_dgram_iface_knows(uct_dgram_iface_t *iface, const uct_iface_addr_t *addr)
-{
-    uct_dgram_dest_t dest;
-    ucsx_reason_t reason;
-    bool known;
-
-    uct_dgram_iface_lock(iface);
-    known = (rdg_engine_num_peers(iface->engine) > 0) &&
-            (iface->transport->resolve(iface, addr, true, &dest, &reason) ==
-             UCS_OK) &&
-            rdg_engine_knows(iface->engine, dest.token);
-    uct_dgram_iface_unlock(iface);
-    return known;
-}
-
+/* The answer must not depend on the traffic so far: UCP chooses an endpoint's
+ * lanes more than once, and aborts if they come out otherwise. */
 bool uct_dgram_iface_reaches(uct_iface_h tl_iface, const uct_iface_addr_t *addr,
                              ucsx_reason_t *reason)
 {
     uct_dgram_iface_t *iface = ucs_derived_of(tl_iface, uct_dgram_iface_t);
     uct_dgram_dest_t dest;
 
-    if ((iface->transport->resolve(iface, addr, false, &dest, reason) !=
-         UCS_OK) &&
-        !uct_dgram_iface_knows(iface, addr)) {
+    if (iface->transport->resolve(iface, addr, false, &dest, reason) !=
+        UCS_OK) {
         ucs_debug("%s: %s", iface->transport->name, reason->text);
         return false;
     }

@@ -6,8 +6,6 @@
 
 #include "fixture.h"
 
-#include <uct/usnic/usnic_addr.h>
-
 #include <fstream>
 #include <netinet/in.h>
 #include <sys/resource.h>
@@ -162,24 +160,6 @@ TEST_P(dgram_messages, a_loss_is_repaired_while_both_compute)
     wait_for([&] { return uct_ep_flush(m_ep, 0, nullptr) == UCS_OK; });
     EXPECT_TRUE(m_receiver->messages.empty());
     wait([&] { return m_receiver->messages.size() == 1; });
-}
-
-TEST_P(dgram_messages, a_peer_that_is_in_use_is_reachable)
-{
-    node &self = new_node(), &peer = new_node();
-    std::string address  = peer.address;
-    const auto reachable = [&] {
-        return uct_iface_is_reachable(
-                self.iface, nullptr,
-                reinterpret_cast<const uct_iface_addr_t *>(address.data()));
-    };
-
-    /* As if the host had a better device */
-    address[offsetof(uct_usnic_iface_addr_t, flags)] |=
-            UCT_USNIC_ADDR_FLAG_NOT_FIRST;
-    EXPECT_FALSE(reachable());
-    link(peer, self);
-    EXPECT_TRUE(reachable());
 }
 
 TEST_P(dgram_messages, to_itself)
