@@ -104,6 +104,17 @@ void rdg_ep_cancel(rdg_ep_t *ep)
     }
 }
 
+void rdg_ep_acknowledge(rdg_ep_t *ep)
+{
+    rdg_conn_t *conn = ep->conn;
+
+    if ((conn->state == RDG_CONN_ESTABLISHED) && (conn->work != NULL) &&
+        (conn->work->ack.need != RDG_ACK_NONE)) {
+        rdg_output_control(conn, RDG_TYPE_ACK);
+        rdg_engine_kick(conn->engine);
+    }
+}
+
 void rdg_ep_close(rdg_ep_t *ep)
 {
     rdg_conn_t *conn     = ep->conn;

@@ -272,6 +272,9 @@ void rdg_ep_close(rdg_ep_t *ep);
 /* Calls the completions now, and lets go of the caller's buffers. */
 void rdg_ep_cancel(rdg_ep_t *ep);
 
+/* Sends now the ack that its peer is owed, if any. */
+void rdg_ep_acknowledge(rdg_ep_t *ep);
+
 /* Fails the endpoint at the next foreground round. */
 void rdg_ep_fail(rdg_ep_t *ep, rdg_fault_t fault);
 

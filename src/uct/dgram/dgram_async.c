@@ -243,7 +243,7 @@ uct_dgram_async_catch_up(uct_dgram_iface_t *iface, rdg_round_t round, bool arm)
 
 void uct_dgram_async_exchange(uct_dgram_iface_t *iface)
 {
-    if (!iface->in_round && !uct_dgram_iface_is_inherited(iface)) {
+    if (!iface->in_round) {
         uct_dgram_async_catch_up(iface, RDG_ROUND_BACKGROUND,
                                  iface->async.armed != 0);
         uct_dgram_async_leave(iface, uct_dgram_iface_now(iface));

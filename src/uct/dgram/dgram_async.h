@@ -67,7 +67,8 @@ void uct_dgram_async_progressed(struct uct_dgram_iface *iface, rdg_time_t now,
                                 unsigned num_events);
 
 /* Takes in what has come and sends what is held, acks included. It calls
- * nothing of the application's. The lock is held. */
+ * nothing of the application's, and inside a round it does nothing. The lock is
+ * held. */
 void uct_dgram_async_exchange(struct uct_dgram_iface *iface);
 
 /* Wakes the application if it waits for what there is. The lock is held. */

@@ -294,7 +294,10 @@ uct_dgram_ep_flush(uct_ep_h tl_ep, unsigned flags, uct_completion_t *comp)
         /* A peer may close as soon as it has our message. Its ack must leave,
          * and be read here, before the connection manager's news cancels the
          * send. */
-        uct_dgram_async_exchange(iface);
+        if (!uct_dgram_iface_is_inherited(iface)) {
+            rdg_ep_acknowledge(&ep->rdg);
+            uct_dgram_async_exchange(iface);
+        }
         UCT_TL_EP_STAT_FLUSH(&ep->super);
         rdg_ep_cancel(&ep->rdg);
     } else if (uct_dgram_iface_is_inherited(iface)) {

@@ -302,6 +302,23 @@ TEST_P(dgram_failures, a_cancel_spares_a_send_that_has_been_received)
     EXPECT_EQ(UCS_OK, sent.status);
 }
 
+TEST_P(dgram_failures, a_cancel_in_a_handler_acknowledges_its_message)
+{
+    node &self = new_node(), &peer = new_node();
+    uct_ep_h out = link(self, peer), in = link(peer, self);
+    const std::string message = pattern(20000);
+    completion sent;
+
+    peer.on_message = [&](char *, size_t, unsigned) {
+        EXPECT_EQ(UCS_OK, uct_ep_flush(in, UCT_FLUSH_FLAG_CANCEL, nullptr));
+        EXPECT_EQ(UCS_OK, uct_ep_flush(out, UCT_FLUSH_FLAG_CANCEL, nullptr));
+        return UCS_OK;
+    };
+    ASSERT_EQ(UCS_INPROGRESS, send(out, message, sent));
+    wait_for([&] { return sent.calls > 0; }, [&] { peer.progress(); });
+    EXPECT_EQ(UCS_OK, sent.status);
+}
+
 TEST_P(dgram_failures, closing_delivers_what_was_not_flushed)
 {
     node &self = new_node({{{"LINGER", "10s"}}}), &peer = new_node();
