@@ -9,9 +9,7 @@ AC_CONFIG_HEADERS([ucx_fabrics_config.h])
 AM_INIT_AUTOMAKE([1.15 foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
-fabrics_cflags_given=${CFLAGS+yes}
 AC_PROG_CC
-AS_IF([test -z "$fabrics_cflags_given"], [FABRICS_CHECK_LTO])
 # Only tests are in C++, and to optimize them takes longer than to run them.
 : "${CXXFLAGS=-O0 -g1}"
 AC_PROG_CXX

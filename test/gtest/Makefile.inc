@@ -2,7 +2,7 @@
 
 if HAVE_GTEST
 
-AM_CXXFLAGS = -std=gnu++17 -I$(top_srcdir)/test/gtest $(GTEST_CFLAGS) -Wall -fno-lto
+AM_CXXFLAGS = -std=gnu++17 -I$(top_srcdir)/test/gtest $(GTEST_CFLAGS) -Wall
 GTEST_LINK = test/gtest/libcommon.la $(GTEST_LIBS) -lucs
 
 check_LTLIBRARIES              += test/gtest/libcommon.la
