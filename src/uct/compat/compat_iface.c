@@ -100,11 +100,15 @@ void uct_compat_internal_ops_init(uct_compat_internal_ops_t *ops,
 #endif
 }
 
-bool uct_compat_handler_accepts_all(uct_error_handler_t handler)
+bool uct_compat_is_ucp_code(const void *address)
 {
     Dl_info info;
 
-    return UCT_COMPAT_SINCE(22) && (dladdr((void *)handler, &info) != 0) &&
-           (info.dli_fname != NULL) &&
+    return (dladdr(address, &info) != 0) && (info.dli_fname != NULL) &&
            (strstr(info.dli_fname, "libucp") != NULL);
+}
+
+bool uct_compat_handler_accepts_all(uct_error_handler_t handler)
+{
+    return UCT_COMPAT_SINCE(22) && uct_compat_is_ucp_code((void *)handler);
 }

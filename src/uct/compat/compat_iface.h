@@ -58,6 +58,8 @@ void uct_compat_ops_fill_unsupported(void *table, size_t size);
 void uct_compat_internal_ops_init(uct_compat_internal_ops_t *ops,
                                   const uct_compat_peer_ops_t *peer);
 
+bool uct_compat_is_ucp_code(const void *address);
+
 /* Whether @a handler says that it has dealt with every failure, even one that
  * it has told nobody of. UCP's does from 1.22. */
 bool uct_compat_handler_accepts_all(uct_error_handler_t handler);

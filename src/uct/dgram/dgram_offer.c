@@ -4,9 +4,9 @@
 
 #include "dgram_offer.h"
 
+#include <uct/compat/compat_iface.h>
 #include <uct/compat/name_list.h>
 
-#include <dlfcn.h>
 #include <execinfo.h>
 #include <unistd.h>
 
@@ -42,12 +42,10 @@ static bool uct_dgram_caller_is_ucp(void)
 {
     void *frames[UCT_DGRAM_OFFER_DEPTH];
     const int count = backtrace(frames, UCT_DGRAM_OFFER_DEPTH);
-    Dl_info info;
     int i;
 
     for (i = 0; i < count; ++i) {
-        if ((dladdr(frames[i], &info) != 0) && (info.dli_fname != NULL) &&
-            (strstr(info.dli_fname, "libucp") != NULL)) {
+        if (uct_compat_is_ucp_code(frames[i])) {
             return true;
         }
     }
