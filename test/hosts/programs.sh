@@ -157,6 +157,11 @@ ucx_is_at_least() {
     printf '%s\n' "$1" "$(ucx_version)" | sort -CV
 }
 
+# The log level of a timeout under a UCP program that handles no errors.
+unhandled_level() {
+    if ucx_is_at_least 1.22; then echo WARN; else echo ERROR; fi
+}
+
 # Skips a case that no other transport can stand in for.
 need_usnic_ud() {
     [[ $HOSTS_TL == usnic_ud ]] || skip "HOSTS_TL is $HOSTS_TL, not usnic_ud"

@@ -158,7 +158,11 @@ case_foreign_datagrams() {
     before=$(heap)
     on a "$HOSTS_SRC/faults/foreign.py" 10.77.0.2 "$PORT"
     # Under AF_XDP, news of the stranger's ARP leaves a few bytes in malloc's cache.
-    heap_is_below $((before + 1024)) || fail "they cost the server memory"
+    if [[ ${UCX_USNIC_UD_BACKEND:-} == xdp ]]; then
+        heap_is_below $((before + 1024))
+    else
+        (($(heap) == before))
+    fi || fail "they cost the server memory"
     [[ $(on b ucx_fabrics_check --pid "$server") =~ dropped\ [0-9]{4} ]] ||
         fail "the server did not read them"
     start_client send
@@ -234,7 +238,7 @@ case_blocked_under_ucp() {
     hosts_up a b
     hosts_loss 100
     UCX_USNIC_UD_TIMEOUT=1s hosts_perftest b a -t tag_lat -n 10 &
-    wait_until 20 grep -Eqs '(ERROR|WARN).*the peer was never heard' \
+    wait_until 20 grep -qs "$(unhandled_level).*the peer was never heard" \
         "$client_log" "$server_log"
 }
 

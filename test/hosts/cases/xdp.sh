@@ -194,7 +194,7 @@ case_no_answer_to_arp() {
     touch "$log"
     UCX_NET_DEVICES=eth0 UCX_USNIC_UD_TIMEOUT=1s UCX_LOG_LEVEL=warn \
         hosts_perftest a b -t tag_lat -n 10 -E sleep &
-    wait_until 20 grep -E '(ERROR|WARN) .*10.77.0.1.* to 10.77.0.2.*no ARP reply' "$log"
+    wait_until 20 grep "$(unhandled_level) .*10.77.0.1.* to 10.77.0.2.*no ARP reply" "$log"
     grep 'WARN .*10.77.0.1 cannot reach 10.77.0.2 .* does not answer ARP' "$log"
 }
 
