@@ -80,16 +80,6 @@ has_returned() {
     advance 5
 }
 
-# Both ends have checked every byte, and the number of every message and atomic.
-finish() {
-    kill "$client"
-    wait "$client" || fail "the client failed"
-    kill "$server"
-    wait "$server" || fail "the server failed"
-    grep -qx "$(grep -x '[0-9]* messages' "$client_log")" "$server_log" ||
-        fail "messages are missing"
-}
-
 # The hosts tell each other their addresses within the first rounds.
 start_linked_job() {
     start_job "$@"
@@ -104,7 +94,7 @@ case_link_stops_and_heals() {
     shows '"via": *"eth1"' || fail "--pid does not show the device"
     heal eth0 a b
     has_returned
-    finish
+    stop_job
     assert_logged 1 "$MOVED"
 }
 
@@ -125,7 +115,7 @@ case_link_stops_under_xdp() {
     has_moved
     ip -n b link set eth0 up
     has_returned
-    finish
+    stop_job
 }
 
 case_link_stops_over_ipv6() {
@@ -138,7 +128,7 @@ case_link_stops_over_ipv6() {
     silence eth0 a b
     wait_until 20 grep -q 'through eth1 to .fd00:78::2' "$client_log"
     carries eth1
-    finish
+    stop_job
 }
 
 # It ends on the second link, whose iface closes first.
@@ -151,7 +141,7 @@ case_carrier_is_lost() {
     has_returned
     ip -n a link set eth0 down
     carries eth1
-    finish
+    stop_job
 }
 
 case_one_direction_stops() {
@@ -160,7 +150,7 @@ case_one_direction_stops() {
     silence eth0 b
     carries eth1
     advance 5
-    finish
+    stop_job
 }
 
 case_second_link_has_smaller_packets() {
@@ -172,7 +162,7 @@ case_second_link_has_smaller_packets() {
     heal eth0 a b
     has_returned
     shows '"path_mtu": *9000' || fail "the packets have stayed small"
-    finish
+    stop_job
     assert_logged 1 'WARN|ERROR'
 }
 
@@ -185,7 +175,7 @@ case_target_computes() {
     wait_until 20 grep -Eq "$MOVED" "$server_log"
     kill -USR1 "$server"
     has_moved
-    finish
+    stop_job
 }
 
 case_stopped_peer_is_no_failure() {
@@ -200,7 +190,7 @@ case_stopped_peer_is_no_failure() {
     done
     shows '"device_probes": *[1-9]' || fail "the client did not search"
     shows '"failovers": *0' || fail "the client failed over"
-    finish
+    stop_job
     assert_quiet "$client_log" "$server_log"
     (($(received eth1) < 100000)) || fail "data went over eth1"
 }
@@ -232,7 +222,7 @@ case_spare_iface_comes_and_goes() {
     carries eth1
     heal eth0 a b
     has_returned
-    finish
+    stop_job
 }
 
 case_async_progress_by_signals() {
@@ -243,7 +233,7 @@ case_async_progress_by_signals() {
     has_moved
     heal eth0 a b
     has_returned
-    finish
+    stop_job
 }
 
 case_bad_speed_is_refused() {
@@ -263,7 +253,7 @@ case_dissector_shows_the_search() {
     start_linked_job
     silence eth0 a b
     has_moved
-    finish
+    stop_job
     fields=$(tshark -X "lua_script:$HOSTS_TOP/contrib/ucx_fabrics.lua" -r "$capture" \
         -Y 'ucxf.devices.stalled == 1 && !ucxf.malformed' \
         -T fields -e ucxf.devices.ip -e ucxf.devices.port -e ucxf.devices.mtu)
@@ -280,7 +270,7 @@ waits_for_eth0() {
     (($(received eth1) - before < 20000)) || fail "data went over eth1"
     heal eth0 a b
     advance 5
-    finish
+    stop_job
 }
 
 # A bridge has the speed of its fastest port, and a veth always has 10 Gb/s. So
@@ -317,7 +307,7 @@ case_slow_device_is_spared() {
     start_linked_job FAILOVER_SPEED=10
     silence eth0 a b
     has_moved
-    finish
+    stop_job
 }
 
 # The route from eth1 to the peer's second address leaves by a third device.

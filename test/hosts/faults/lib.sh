@@ -62,14 +62,19 @@ advance() {
     wait_until 20 has_done_rounds $(($(rounds) + $1))
 }
 
-# Ends the job, in which every message must have arrived, and by UDP.
-finish_job() {
+# Both ends have checked every byte, and the number of every message and atomic.
+stop_job() {
     kill "$client"
     wait "$client" || fail "the client failed"
     kill "$server"
     wait "$server" || fail "the server failed"
     grep -qx "$(grep -x '[0-9]* messages' "$client_log")" "$server_log" ||
         fail "messages are missing"
+}
+
+# Ends the job, in which every message must have arrived, and by UDP.
+finish_job() {
+    stop_job
     assert_carried $(($(rounds) * 2 * 262144))
 }
 
