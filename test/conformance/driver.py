@@ -229,9 +229,13 @@ class Run:
         batches = [batch for one_pass in passes for batch in self.make_batches(one_pass)]
         for host in self.hosts:
             self.free_hosts.put(host)
-        with ThreadPoolExecutor(len(self.hosts)) as pool:
-            # The longest go first, so that none runs alone at the end.
-            list(pool.map(self.run_batch, sorted(batches, key=Batch.is_longest, reverse=True)))
+        # The longest never wait, and UCX's deadlines go by the wall clock. So each
+        # has a core to itself.
+        cores = min(len(os.sched_getaffinity(0)), len(self.hosts))
+        for longest, workers in (True, cores), (False, len(self.hosts)):
+            with ThreadPoolExecutor(workers) as pool:
+                list(pool.map(self.run_batch, [batch for batch in batches
+                                               if batch.is_longest() == longest]))
         if self.args.host:
             for one_pass in passes:
                 self.check_pass(one_pass)
