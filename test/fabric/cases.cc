@@ -69,6 +69,12 @@ static const std::vector<test_case> FIXED_CASES = {
     {"share/dctcp", "dctcp=1 queue=500 mark=100 warm_up=20000 time=40000"},
     {"share/dctcp_25g", "dctcp=1 gbps=25 mtu=9000 rtt=100 queue=2000 mark=200 warm_up=50000 time=100000"},
 
+    /* Many flows of TCP keep the queue overflowing, whatever we do. */
+    {"outnumbered/8_reno", "reno=8 rtt=20 queue=100 warm_up=20000 time=60000"},
+    {"outnumbered/16_reno", "reno=16 rtt=20 queue=100 warm_up=20000 time=60000"},
+    {"outnumbered/16_reno_32kb", "reno=16 rtt=20 queue=32 warm_up=40000 time=60000"},
+    {"outnumbered/8_of_ours_16_reno", "senders=8 reno=16 rtt=20 queue=100 warm_up=40000 time=60000", LONG},
+
     {"police/bytes_20us", "police=1 rtt=20 warm_up=20000 time=100000"},
     {"police/bytes_500us", "police=2 rtt=500 bucket=200 warm_up=50000 time=200000"},
     {"police/bytes_deep_bucket", "police=3 rtt=100 bucket=10000 warm_up=50000 time=200000"},
@@ -81,6 +87,12 @@ static const std::vector<test_case> FIXED_CASES = {
     {"loss/260us", "loss=0.1 gbps=25 rtt=260"},
     {"loss/1ms", "loss=0.1 host_gbps=25 rtt=1000 warm_up=50000 time=100000"},
     {"loss/1ms_100kb", "loss=0.1 host_gbps=25 rtt=1000 queue=100 warm_up=50000 time=100000"},
+
+    /* A bad cable causes losses that no cut of ours ends. */
+    {"damage/3_percent", "loss=3 rtt=20 warm_up=20000 time=40000"},
+    {"damage/5_percent_moderated", "loss=5 rtt=20 moderation=125 warm_up=40000 time=60000"},
+    {"damage/2_senders", "loss=3 senders=2 rtt=20 queue=200 warm_up=40000 time=60000"},
+    {"damage/8_senders", "loss=5 senders=8 rtt=20 queue=200 warm_up=40000 time=60000"},
 
     {"buffer/200us", "gbps=25 rmem=212.992 rtt=200"},
     {"buffer/2ms", "rmem=212.992 rtt=2000 warm_up=150000 time=100000"},

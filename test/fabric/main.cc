@@ -105,6 +105,16 @@ static void judge_share(const scenario &, const outcome &got, verdict &result)
     result.at_least("TCP %", 100 * got.tcp, 30);
 }
 
+static void
+judge_outnumbered(const scenario &setup, const outcome &got, verdict &result)
+{
+    const double ratio = (got.ours / setup.senders) / (got.tcp / setup.reno);
+
+    result.at_least("ours of a TCP flow's", ratio,
+                    (setup.senders > 1) ? 0.1 : 0.25);
+    result.at_least("a TCP flow's of ours", 1 / ratio, 0.5);
+}
+
 static void judge_police(const scenario &, const outcome &got, verdict &result)
 {
     result.at_least("goodput %", 100 * got.ours, 70);
@@ -120,6 +130,11 @@ judge_loss(const scenario &setup, const outcome &got, verdict &result)
 
     result.at_least("goodput %", 100 * got.ours, std::min(100 * tcp, 95.0));
     result.show("TCP %", 100 * tcp);
+}
+
+static void judge_damage(const scenario &, const outcome &got, verdict &result)
+{
+    result.at_least("goodput %", 100 * got.ours, 50);
 }
 
 /* Release 1.0 sends at most 138 packets in a round trip to such a buffer. */
@@ -148,7 +163,8 @@ static bool run_case(const test_case &which)
             {"incast", judge_incast}, {"delay", judge_delay},
             {"ecn", judge_ecn},       {"share", judge_share},
             {"police", judge_police}, {"loss", judge_loss},
-            {"buffer", judge_buffer}};
+            {"buffer", judge_buffer}, {"outnumbered", judge_outnumbered},
+            {"damage", judge_damage}};
     const scenario setup(which.scenario);
     const outcome got = run_scenario(setup);
     verdict result;

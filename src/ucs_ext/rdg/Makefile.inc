@@ -111,6 +111,8 @@ src_ucs_ext_rdg_librdg_la_SOURCES = \
 	src/ucs_ext/rdg/path/cc_multipath.c \
 	src/ucs_ext/rdg/path/cc_multipath.h \
 	src/ucs_ext/rdg/path/cc_ops.h \
+	src/ucs_ext/rdg/path/cc_rival.c \
+	src/ucs_ext/rdg/path/cc_rival.h \
 	src/ucs_ext/rdg/path/cc_state.h \
 	src/ucs_ext/rdg/path/congestion.c \
 	src/ucs_ext/rdg/path/congestion.h \

@@ -8,9 +8,8 @@
  *  - ECN marks cut the rate in proportion to their share, as in DCTCP.
  *  - A queue that has stood above the target for two rounds cuts it by enough
  *    to drain that queue, as in Swift.
- *  - If such cuts do not shorten the queue, a rival such as Reno is filling it.
- *    We then grow and cut much as the rival does, but never hold more of the
- *    queue than it holds.
+ *  - If such cuts do not shorten the queue, a rival such as Reno is filling it,
+ *    and we compete with it (cc_rival.c).
  *  - Otherwise the rate grows (cc_growth.c).
  * Where a connection sprays over several queues, only what all of them show
  * counts, and the rest is left to spraying (cc_multipath.c).
@@ -20,6 +19,7 @@
 #include "cc_growth.h"
 #include "cc_loss.h"
 #include "cc_multipath.h"
+#include "cc_rival.h"
 
 #include <ucs/sys/math.h>
 
@@ -28,9 +28,6 @@
 /* Within so many rounds, the peer is running and spraying is using its ports.
  */
 #define RDG_CC_EARLY_ROUNDS 8
-
-/* The round trip that we add to a rival's, at the most, is a little less. */
-#define RDG_CC_RIVAL_CEILING 1.9f
 
 /* High samples in a row that end slow start, without waiting for the round */
 #define RDG_CC_HIGH_SAMPLES 6
@@ -69,11 +66,6 @@ static void rdg_cc_stop(const rdg_cc_t *cc, rdg_cc_memory_t *memory)
     memory->empty_loop  = (uint32_t)rdg_cc_min(cc->delay.empty_loop, most);
     memory->queue_depth = (uint32_t)rdg_cc_min(cc->model.queue_depth, most);
     memory->congested   = !cc->model.slow_start;
-}
-
-static float rdg_cc_ceiling(const rdg_cc_t *cc)
-{
-    return (RDG_CC_RIVAL_CEILING * cc->rival.rtt) + (2 * cc->delay.noise);
 }
 
 /* A drain lasts until the other senders must have joined in, and then for as
@@ -206,29 +198,6 @@ static void rdg_cc_measure_loop(rdg_cc_t *cc, const rdg_cc_ack_t *ack)
     }
 }
 
-/* The rival has pushed us back, so we take up half of what we once had. A
- * mistake is cheap, as the first competition is short. Each further one is four
- * times as long. */
-static void rdg_cc_begin_competing(rdg_cc_t *cc, float rtt)
-{
-    rdg_cc_rival_t *rival = &cc->rival;
-    const float least     = rdg_cc_in_crowd(cc) ? 0 : (2 * cc->packet_size);
-    const float half      = cc->best_rate / 2 *
-                       (cc->delay.empty_loop + cc->delay.queue);
-
-    rival->rtt         = rtt;
-    rival->patience    = ucs_min(ucs_max(4 * rival->patience, 256u), 16384u);
-    rival->rounds_left = rival->patience;
-    rival->since_probe = 0;
-
-    cc->model.window = rdg_cc_max(rdg_cc_max(cc->uncut_window, half), least);
-    cc->model.slow_start = true;
-    cc->model.policed    = false;
-    cc->model.max_burst  = cc->device_burst;
-    cc->delay_cuts       = 0;
-    cc->high_samples     = 0;
-}
-
 /* A rival keeps a short queue above the target for only a few rounds at a time,
  * but it pushes our rate down. In a crowd one sender's cuts cannot show, so it
  * takes that sign, or many more of them. */
@@ -257,7 +226,7 @@ static rdg_cc_cut_t rdg_cc_drain_queue(rdg_cc_t *cc, float rtt, rdg_time_t now)
     if (cc->delay_cuts == 0) {
         cc->uncut_window = cc->model.window;
     } else if (rdg_cc_cuts_are_futile(cc, queue)) {
-        rdg_cc_begin_competing(cc, rtt);
+        rdg_cc_begin_competing(cc, rtt, cc->uncut_window);
         return RDG_CC_CUT_NONE;
     }
 
@@ -281,8 +250,7 @@ static rdg_cc_cut_t rdg_cc_answer_marks(rdg_cc_t *cc, rdg_time_t now)
     /* DCTCP holds the queue at the marks, and grows faster than we do alone. */
     if (!was_starting && !rdg_cc_has_rival(cc) && !rdg_cc_in_crowd(cc) &&
         (cc->delay.latest > 0) && (4 * cc->limits.rate < cc->best_rate)) {
-        cc->uncut_window = cc->model.window;
-        rdg_cc_begin_competing(cc, cc->delay.latest);
+        rdg_cc_begin_competing(cc, cc->delay.latest, cc->model.window);
         return RDG_CC_CUT_NONE;
     }
 
@@ -299,48 +267,6 @@ static rdg_cc_cut_t rdg_cc_answer_marks(rdg_cc_t *cc, rdg_time_t now)
         cc->model.peak = cc->model.window;
     }
     return RDG_CC_CUT_ECN;
-}
-
-static rdg_cc_cut_t rdg_cc_meet_ceiling(rdg_cc_t *cc, float rtt, rdg_time_t now)
-{
-    if (cc->rival.since_probe > 32) {
-        rdg_cc_probe_rival(cc, now);
-        return RDG_CC_CUT_NONE;
-    }
-
-    rdg_cc_cut(cc, rdg_cc_max(rdg_cc_ceiling(cc) / rtt, 0.75f), now);
-    return RDG_CC_CUT_DELAY;
-}
-
-/* Returns whether the round belonged to a probe. Where the queue is short, a
- * rival leaves it empty for much of its cycle, whose length in rounds is about
- * its window in packets. So it is believed gone only after several of those. */
-static bool rdg_cc_watch_rival(rdg_cc_t *cc, rdg_time_t now)
-{
-    rdg_cc_rival_t *rival  = &cc->rival;
-    const unsigned packets = (unsigned)(cc->model.window / cc->packet_size);
-    const bool drained     = rdg_cc_is_draining(cc) && !cc->crowd.squeezed &&
-                         (cc->delay.queue < rdg_cc_margin(cc));
-
-    ++rival->since_probe;
-    if ((rival->rtt > cc->delay.base + (2 * rdg_cc_target(cc))) ||
-        (cc->round.marked > 0)) {
-        rival->rounds_left = ucs_max(rival->rounds_left, 256 + (4 * packets));
-    } else if (drained || (--rival->rounds_left == 0)) {
-        rival->rtt          = 0;
-        rival->probe_rounds = 0;
-    }
-
-    if (rival->probe_rounds == 0) {
-        return false;
-    }
-
-    rival->probed_rtt = rdg_cc_min(rival->probed_rtt, cc->round.least_rtt);
-    if ((--rival->probe_rounds == 0) && (rival->probed_rtt < RDG_CC_NO_RTT)) {
-        rival->rtt   = rival->probed_rtt;
-        cc->last_cut = now;
-    }
-    return true;
 }
 
 /* The senders of a crowd see the queue differently, so their own cuts would not

@@ -113,7 +113,8 @@ void rdg_cc_grow(rdg_cc_t *cc, float queue)
         bias = rdg_cc_clamp(bias * bias, 0.125f, 8);
     }
 
-    if ((cc->losses.debt > 0) && (bias < 1.5f) &&
+    /* A rival's losses go on whatever we do, so a debt would never be paid. */
+    if ((cc->losses.debt > 0) && !rdg_cc_has_rival(cc) && (bias < 1.5f) &&
         (rdg_cc_in_crowd(cc) || (cc->model.window >= 0.85f * cc->model.peak))) {
         return;
     }

@@ -3,6 +3,7 @@
  */
 
 #include "cc_loss.h"
+#include "cc_rival.h"
 
 /* Random losses at 1% reach this level about once in 10,000. */
 #define RDG_CC_HEAVY_LEVEL 6.0f
@@ -31,11 +32,13 @@ void rdg_cc_losses_init(rdg_cc_t *cc)
     cc->losses.quiet_rounds = RDG_CC_MEMORY_ROUNDS;
 }
 
-/* Runs are counted, not packets: some devices drop a burst as a whole. */
+/* Runs are counted, not packets: some devices drop a burst as a whole. A run is
+ * no longer than a burst, or smaller ones would make the same losses heavy. */
 void rdg_cc_losses_on_acked(rdg_cc_t *cc, float bytes)
 {
     rdg_cc_losses_t *losses = &cc->losses;
-    const float runs        = bytes / losses->mean_run;
+    const float burst       = rdg_cc_max((float)cc->limits.burst, 1);
+    const float runs        = bytes / rdg_cc_min(losses->mean_run, burst);
 
     losses->passed += bytes;
     losses->debt  = rdg_cc_max(losses->debt - bytes, 0);
@@ -77,14 +80,31 @@ static bool rdg_cc_is_queued(const rdg_cc_t *cc)
  */
 static bool rdg_cc_losses_are_foreign(const rdg_cc_t *cc, bool queued)
 {
-    if (rdg_cc_in_crowd(cc) || (cc->delay.latest == 0)) {
+    const bool slowed = cc->model.policed && !queued &&
+                        (cc->model.window < cc->losses.policed_window / 4) &&
+                        (cc->losses.share < RDG_CC_OVERLOAD_SHARE);
+
+    if (cc->delay.latest == 0) {
         return false;
     }
 
-    return (cc->model.window < RDG_CC_LEAST_PACKETS * cc->packet_size) ||
-           (cc->model.policed && !queued &&
-            (cc->model.window < cc->losses.policed_window / 4) &&
-            (cc->losses.share < RDG_CC_OVERLOAD_SHARE));
+    /* One sender of a crowd is also slowed by others that join it. */
+    if (rdg_cc_in_crowd(cc)) {
+        return slowed && cc->crowd.squeezed;
+    }
+
+    return slowed ||
+           (cc->model.window < RDG_CC_LEAST_PACKETS * cc->packet_size);
+}
+
+/* So small a window fills no queue, unless a whole crowd is at its full rate.
+ * If a queue overflows all the same, rivals have filled it. */
+static bool rdg_cc_is_pushed_out(const rdg_cc_t *cc)
+{
+    return !rdg_cc_has_rival(cc) &&
+           (!rdg_cc_in_crowd(cc) || cc->crowd.squeezed) &&
+           (cc->model.queue_depth > 0) &&
+           (cc->model.window < cc->packet_size / 2);
 }
 
 static void rdg_cc_tolerate(rdg_cc_t *cc)
@@ -157,11 +177,15 @@ static void rdg_cc_continue_episode(rdg_cc_t *cc, const rdg_cc_loss_t *loss)
                                       0;
     const float delivered   = rdg_cc_max(cc->delivery_rate, sustained) *
                             cc->delay.empty_loop;
-    float passed;
+    /* A rival's cut answers one loss, however small a part of its window that
+     * is. Below one packet it would wait for a timeout, so we cut deeper. */
+    const bool like_rival = rdg_cc_has_rival(cc) &&
+                            (losses->before_episode.window > cc->packet_size);
+    float lost, passed;
 
     losses->episode_lost += (float)loss->bytes;
-    passed = rdg_cc_max(1 - (losses->episode_lost / losses->episode_flight),
-                        0.125f);
+    lost   = losses->episode_lost - (like_rival ? cc->packet_size : 0);
+    passed = rdg_cc_clamp(1 - (lost / losses->episode_flight), 0.125f, 1);
     model->window = rdg_cc_min(model->window,
                                rdg_cc_clamp(RDG_CC_LOSS_FACTOR * delivered,
                                             passed * losses->episode_window,
@@ -224,6 +248,11 @@ rdg_cc_cut_t rdg_cc_on_lost(rdg_cc_t *cc, const rdg_cc_loss_t *loss)
             rdg_cc_publish(cc);
             return RDG_CC_CUT_NONE;
         }
+        if (queued && rdg_cc_is_pushed_out(cc)) {
+            rdg_cc_begin_competing(cc, cc->delay.latest, cc->model.window);
+            rdg_cc_publish(cc);
+            return RDG_CC_CUT_NONE;
+        }
         if (measured && !heavy && !queued && !cc->model.policed) {
             return RDG_CC_CUT_NONE;
         }
@@ -231,13 +260,18 @@ rdg_cc_cut_t rdg_cc_on_lost(rdg_cc_t *cc, const rdg_cc_loss_t *loss)
     }
 
     rdg_cc_continue_episode(cc, loss);
+    if (heavy && !queued && rdg_cc_has_rival(cc) &&
+        (cc->rival.rtt < rdg_cc_high_rtt(cc))) {
+        /* These are not the losses of a queue that a rival has filled. */
+        rdg_cc_stop_competing(cc);
+    }
     if (heavy && measured && !rdg_cc_has_rival(cc) && !losses->episode_heavy) {
         cc->delay_cuts = 0;
         rdg_cc_measure_queue(cc);
     }
     /* Slow start overshoots once. A debt for that would keep a flow below its
      * rate for thousands of round trips. */
-    if (!losses->before_episode.slow_start &&
+    if (!losses->before_episode.slow_start && !rdg_cc_has_rival(cc) &&
         (loss->sent > losses->overshoot_end) && !rdg_cc_in_crowd(cc) &&
         (heavy || losses->episode_heavy)) {
         losses->debt = rdg_cc_min(

@@ -56,7 +56,9 @@ static float rdg_cc_room_in_queue(const rdg_cc_t *cc)
 
 /* The last packet of a burst waits for the others even on an empty path. A
  * crowd needs more room, as each sender hears of the queue only rarely. And a
- * sender that has more than its share is the first to find the queue long. */
+ * sender that has more than its share is the first to find the queue long. One
+ * with half its share leaves all cuts to the others, whose target may be higher
+ * because they have never seen the queue overflow. */
 float rdg_cc_target(const rdg_cc_t *cc)
 {
     float room = rdg_cc_burst_time(cc);
@@ -64,7 +66,7 @@ float rdg_cc_target(const rdg_cc_t *cc)
 
     if (rdg_cc_in_crowd(cc)) {
         bias = cc->crowd.mean_rate / rdg_cc_rate(cc);
-        bias = rdg_cc_clamp(bias * bias, 0.7f, 2);
+        bias = rdg_cc_clamp(bias * bias, 0.7f, 4);
         if (!cc->crowd.squeezed) {
             room += cc->packet_size / cc->crowd.mean_rate / 2;
         }
@@ -98,14 +100,6 @@ void rdg_cc_cut(rdg_cc_t *cc, float factor, rdg_time_t now)
     cc->empty_rounds     = 0;
     cc->round.least_rtt  = RDG_CC_NO_RTT;
     cc->round.prior_rtt  = 0;
-}
-
-void rdg_cc_probe_rival(rdg_cc_t *cc, rdg_time_t now)
-{
-    cc->rival.probe_rounds = 2;
-    cc->rival.since_probe  = 0;
-    cc->rival.probed_rtt   = RDG_CC_NO_RTT;
-    cc->last_cut           = now;
 }
 
 /* To even out many paths takes several bursts on each. */

@@ -112,9 +112,6 @@ void rdg_cc_cut(rdg_cc_t *cc, float factor, rdg_time_t now);
 /* Sets cc->limits. */
 void rdg_cc_publish(rdg_cc_t *cc);
 
-/* Stands back for two rounds, to see how much of the queue is the rival's. */
-void rdg_cc_probe_rival(rdg_cc_t *cc, rdg_time_t now);
-
 /* The part of the target that allows for errors of measurement */
 float rdg_cc_margin(const rdg_cc_t *cc);
 

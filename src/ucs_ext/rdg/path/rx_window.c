@@ -40,7 +40,7 @@ static void rdg_rx_window_begin_drain(rdg_rx_window_t *window)
 {
     window->crowd.drain    = true;
     window->crowd_periods  = 0;
-    window->drain_interval = ucs_min(3 * window->drain_interval,
+    window->drain_interval = ucs_min(2 * window->drain_interval,
                                      RDG_RX_WINDOW_DRAIN_EVERY);
 }
 
