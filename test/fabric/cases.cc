@@ -73,7 +73,7 @@ static const std::vector<test_case> FIXED_CASES = {
     {"outnumbered/8_reno", "reno=8 rtt=20 queue=100 warm_up=20000 time=60000"},
     {"outnumbered/16_reno", "reno=16 rtt=20 queue=100 warm_up=20000 time=60000"},
     {"outnumbered/16_reno_32kb", "reno=16 rtt=20 queue=32 warm_up=40000 time=60000"},
-    {"outnumbered/8_of_ours_16_reno", "senders=8 reno=16 rtt=20 queue=100 warm_up=40000 time=60000", LONG},
+    {"outnumbered/8_of_ours_16_reno", "senders=8 reno=16 rtt=20 queue=100 warm_up=40000 time=60000"},
 
     {"police/bytes_20us", "police=1 rtt=20 warm_up=20000 time=100000"},
     {"police/bytes_500us", "police=2 rtt=500 bucket=200 warm_up=50000 time=200000"},
@@ -81,6 +81,8 @@ static const std::vector<test_case> FIXED_CASES = {
     {"police/packets", "police_pps=20000 bucket=250 warm_up=50000 time=400000"},
     {"police/packets_deep_bucket", "police_pps=8000 rtt=20 bucket=4000 warm_up=1000000 time=2000000"},
     {"police/packets_pauses", "police_pps=8000 rtt=20 bucket=4000 pauses=1 warm_up=1000000 time=2000000"},
+    {"police/8_senders", "senders=8 police=2 rtt=20 warm_up=40000 time=60000"},
+    {"police/8_senders_reno_joins", "senders=8 police=2 rtt=20 reno=2 late=-30000 warm_up=40000 time=60000"},
 
     {"loss/20us", "loss=0.1 rtt=20"},
     {"loss/200us", "loss=0.1 gbps=25 rtt=200"},
@@ -93,6 +95,7 @@ static const std::vector<test_case> FIXED_CASES = {
     {"damage/5_percent_moderated", "loss=5 rtt=20 moderation=125 warm_up=40000 time=60000"},
     {"damage/2_senders", "loss=3 senders=2 rtt=20 queue=200 warm_up=40000 time=60000"},
     {"damage/8_senders", "loss=5 senders=8 rtt=20 queue=200 warm_up=40000 time=60000"},
+    {"damage/one_of_2_senders", "first_loss=4 senders=2 gbps=25 rtt=200 warm_up=40000 time=60000"},
 
     {"buffer/200us", "gbps=25 rmem=212.992 rtt=200"},
     {"buffer/2ms", "rmem=212.992 rtt=2000 warm_up=150000 time=100000"},

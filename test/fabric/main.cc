@@ -113,6 +113,7 @@ judge_outnumbered(const scenario &setup, const outcome &got, verdict &result)
     result.at_least("ours of a TCP flow's", ratio,
                     (setup.senders > 1) ? 0.1 : 0.25);
     result.at_least("a TCP flow's of ours", 1 / ratio, 0.5);
+    result.at_most("resent %", 100 * got.resent, 10);
 }
 
 static void judge_police(const scenario &, const outcome &got, verdict &result)
@@ -132,9 +133,13 @@ judge_loss(const scenario &setup, const outcome &got, verdict &result)
     result.show("TCP %", 100 * tcp);
 }
 
-static void judge_damage(const scenario &, const outcome &got, verdict &result)
+/* The index is 0.5 if one of two senders is starved. */
+static void
+judge_damage(const scenario &setup, const outcome &got, verdict &result)
 {
     result.at_least("goodput %", 100 * got.ours, 50);
+    result.at_least("Jain", got.fairness, 0.6);
+    result.at_most("resent %", 100 * got.resent, setup.loss + 2);
 }
 
 /* Release 1.0 sends at most 138 packets in a round trip to such a buffer. */

@@ -65,7 +65,9 @@ void machine::reach_switch()
     if (!m_leaving.empty()) {
         schedule_switch();
     }
-    target.forward(std::move(out));
+    if ((cable_loss == 0) || (uniform(0, 1) >= cable_loss)) {
+        target.forward(std::move(out));
+    }
 }
 
 /* Returns whether the token bucket lets it pass. */

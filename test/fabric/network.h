@@ -101,6 +101,7 @@ struct machine {
     const port_config port;
     const nsec moderation; /* The least time between two interrupts */
     port_stats stats;
+    double cable_loss = 0; /* On the way to the switch */
 
 private:
     void reach_switch();

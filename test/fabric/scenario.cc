@@ -28,7 +28,7 @@ scenario::scenario(const std::string &text)
             {"late", &late},         {"away", &away},
             {"pauses", &pauses},     {"rmem", &rmem},
             {"warm_up", &warm_up},   {"time", &time},
-            {"seed", &seed}};
+            {"seed", &seed},         {"first_loss", &first_loss}};
     std::istringstream words(text);
     std::string word;
 
@@ -182,6 +182,7 @@ void testbed::add_incast(const port_config &other)
         const double start = std::max(m_setup.late, 0.0) +
                              (i * m_setup.stagger) + home.uniform(0, 20);
 
+        home.cable_loss = (i == 0) ? (m_setup.first_loss / 100) : 0;
         m_our_flows.push_back(&sender.stream_to(target, nsec(start * USEC)));
     }
 }

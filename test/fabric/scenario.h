@@ -22,6 +22,7 @@ struct scenario {
     double moderation = 0;
     double mtu        = 1500;
     double loss       = 0; /* Percent, on the way to the receiver */
+    double first_loss = 0; /* The same, on our first sender's own cable */
     double police     = 0;
     double police_pps = 0;
     double bucket     = 1000; /* The policer's depth, as a time */

@@ -12,8 +12,9 @@
 #define RDG_CC_OVERLOAD_SHARE 0.45f
 
 /* Packets to deliver before the window may pass its peak again: after a loss
- * with no queue, and for each packet of a heavy loss. This bounds the share of
- * losses, however small the window and however noisy the delay. */
+ * with no queue, and for each packet of a heavy loss. Unless there is a rival,
+ * this bounds the share of losses, however small the window and however noisy
+ * the delay. */
 #define RDG_CC_DEBT_PACKETS 48
 
 /* Only a crowd needs a smaller window. On a fast network this is some Mb/s. */
@@ -88,17 +89,20 @@ static bool rdg_cc_losses_are_foreign(const rdg_cc_t *cc, bool queued)
         return false;
     }
 
-    /* One sender of a crowd is also slowed by others that join it. */
+    /* One sender of a crowd is also slowed by others that join it. Then the
+     * crowd keeps its rate, and we keep our share. */
     if (rdg_cc_in_crowd(cc)) {
-        return slowed && cc->crowd.squeezed;
+        return slowed && (cc->crowd.squeezed ||
+                          (3 * rdg_cc_rate(cc) < cc->crowd.mean_rate));
     }
 
     return slowed ||
            (cc->model.window < RDG_CC_LEAST_PACKETS * cc->packet_size);
 }
 
-/* So small a window fills no queue, unless a whole crowd is at its full rate.
- * If a queue overflows all the same, rivals have filled it. */
+/* Cuts for delay end at half a packet. If the queue still overflows, other
+ * flows are filling it. Those of our own crowd do not count while it keeps its
+ * rate. */
 static bool rdg_cc_is_pushed_out(const rdg_cc_t *cc)
 {
     return !rdg_cc_has_rival(cc) &&
@@ -260,10 +264,8 @@ rdg_cc_cut_t rdg_cc_on_lost(rdg_cc_t *cc, const rdg_cc_loss_t *loss)
     }
 
     rdg_cc_continue_episode(cc, loss);
-    if (heavy && !queued && rdg_cc_has_rival(cc) &&
-        (cc->rival.rtt < rdg_cc_high_rtt(cc))) {
-        /* These are not the losses of a queue that a rival has filled. */
-        rdg_cc_stop_competing(cc);
+    if (first && rdg_cc_has_rival(cc)) {
+        rdg_cc_doubt_rival(cc, heavy && !queued);
     }
     if (heavy && measured && !rdg_cc_has_rival(cc) && !losses->episode_heavy) {
         cc->delay_cuts = 0;

@@ -56,26 +56,31 @@ static float rdg_cc_room_in_queue(const rdg_cc_t *cc)
 
 /* The last packet of a burst waits for the others even on an empty path. A
  * crowd needs more room, as each sender hears of the queue only rarely. And a
- * sender that has more than its share is the first to find the queue long. One
- * with half its share leaves all cuts to the others, whose target may be higher
- * because they have never seen the queue overflow. */
+ * sender that has more than its share is the first to find the queue long. */
 float rdg_cc_target(const rdg_cc_t *cc)
 {
-    float room = rdg_cc_burst_time(cc);
-    float bias = 1;
+    const float depth = cc->model.queue_depth;
+    float room        = rdg_cc_burst_time(cc);
+    float bias        = 1;
 
     if (rdg_cc_in_crowd(cc)) {
         bias = cc->crowd.mean_rate / rdg_cc_rate(cc);
-        bias = rdg_cc_clamp(bias * bias, 0.7f, 4);
+        bias = rdg_cc_max(bias * bias, 0.7f);
         if (!cc->crowd.squeezed) {
             room += cc->packet_size / cc->crowd.mean_rate / 2;
         }
     }
 
-    if (cc->model.queue_depth > 0) {
+    if (depth > 0) {
         room = rdg_cc_min(room, rdg_cc_room_in_queue(cc));
     }
-    return (room + rdg_cc_margin(cc)) * bias;
+    room += rdg_cc_margin(cc);
+
+    /* Those who have never seen the queue overflow have a higher target, and
+     * would starve us. But ours stays below the overflow, which may be on a hop
+     * that only we cross. */
+    return rdg_cc_max(room * rdg_cc_min(bias, 2),
+                      rdg_cc_min(room * bias, 0.8f * depth));
 }
 
 float rdg_cc_high_rtt(const rdg_cc_t *cc)

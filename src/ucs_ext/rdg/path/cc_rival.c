@@ -9,6 +9,9 @@
 /* The round trip that we add to a rival's, at the most, is a little less. */
 #define RDG_CC_RIVAL_CEILING 1.9f
 
+/* A short queue may be empty again by the time that one loss is found. */
+#define RDG_CC_RIVAL_DOUBTS 3
+
 
 float rdg_cc_ceiling(const rdg_cc_t *cc)
 {
@@ -29,6 +32,7 @@ void rdg_cc_begin_competing(rdg_cc_t *cc, float rtt, float window)
     rival->patience    = ucs_min(ucs_max(4 * rival->patience, 256u), 16384u);
     rival->rounds_left = rival->patience;
     rival->since_probe = 0;
+    rival->doubts      = 0;
 
     cc->model.window     = rdg_cc_max(rdg_cc_max(window, half), least);
     cc->model.slow_start = true;
@@ -38,10 +42,18 @@ void rdg_cc_begin_competing(rdg_cc_t *cc, float rtt, float window)
     cc->high_samples     = 0;
 }
 
-void rdg_cc_stop_competing(rdg_cc_t *cc)
+static void rdg_cc_stop_competing(rdg_cc_t *cc)
 {
     cc->rival.rtt          = 0;
     cc->rival.probe_rounds = 0;
+}
+
+void rdg_cc_doubt_rival(rdg_cc_t *cc, bool unexplained)
+{
+    cc->rival.doubts = unexplained ? (cc->rival.doubts + 1) : 0;
+    if (cc->rival.doubts >= RDG_CC_RIVAL_DOUBTS) {
+        rdg_cc_stop_competing(cc);
+    }
 }
 
 void rdg_cc_probe_rival(rdg_cc_t *cc, rdg_time_t now)

@@ -19,7 +19,9 @@ BEGIN_C_DECLS
  * @a window. */
 void rdg_cc_begin_competing(rdg_cc_t *cc, float rtt, float window);
 
-void rdg_cc_stop_competing(rdg_cc_t *cc);
+/* An episode of loss begins. It is @a unexplained if losses are heavy and there
+ * is no queue. Several of those in a row end the competition. */
+void rdg_cc_doubt_rival(rdg_cc_t *cc, bool unexplained);
 
 /* The longest round trip that we may cause together with the rival */
 float rdg_cc_ceiling(const rdg_cc_t *cc);

@@ -77,6 +77,7 @@ typedef struct {
     unsigned rounds_left; /* Until we trust the delay again */
     unsigned patience;    /* The rounds that the last competition began with */
     unsigned since_probe;
+    unsigned doubts;       /* Losses in a row that its queue does not explain */
     unsigned probe_rounds; /* Left in which we stand back to measure rtt */
 } rdg_cc_rival_t;
 

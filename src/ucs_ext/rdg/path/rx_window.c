@@ -54,6 +54,10 @@ static void rdg_rx_window_measure_crowd(rdg_rx_window_t *window, rdg_time_t now)
         *crowd                 = (rdg_cc_crowd_t){0};
         window->crowd_periods  = 0;
         window->drain_interval = RDG_RX_WINDOW_FIRST_DRAIN;
+        /* The next crowd may come over a slower path. */
+        window->best_rate = (window->best_rate > 1e-6f) ?
+                                    (window->best_rate / 2) :
+                                    0;
         return;
     }
 
