@@ -17,6 +17,8 @@
 
 BEGIN_C_DECLS
 
+#define RDG_LOST_DATA_BITS 1024
+
 /* Room for the decrypted packets of one datagram, and for any one packet */
 #define RDG_PLAIN_SIZE (UINT16_MAX + 1)
 
@@ -70,7 +72,10 @@ typedef struct {
     rdg_config_t config;
     uint64_t random;
     unsigned most_peers; /* Since the pool was trimmed */
-    bool lost_data;      /* A failed connection has dropped acknowledged data */
+    /* The peers whose acknowledged data a failed connection has dropped, by a
+     * hash of their token. It needs no memory, since that may be what failed.
+     */
+    uint64_t lost_data[RDG_LOST_DATA_BITS / 64];
     uint64_t counters[RDG_COUNTER_LAST];
 
     /* Written by engine/unwrap.c, and used only with a key */

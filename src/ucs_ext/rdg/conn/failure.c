@@ -13,6 +13,7 @@
 void rdg_conn_fail(rdg_conn_t *conn, rdg_fault_t fault)
 {
     rdg_context_t *context = conn->context;
+    const unsigned bit     = conn->entry.token % RDG_LOST_DATA_BITS;
 
     if (conn->state == RDG_CONN_DEAD) {
         return;
@@ -28,7 +29,7 @@ void rdg_conn_fail(rdg_conn_t *conn, rdg_fault_t fault)
     }
 
     if ((fault == RDG_FAULT_PROTOCOL) || (fault == RDG_FAULT_NO_MEMORY)) {
-        context->lost_data = true;
+        context->lost_data[bit / 64] |= UCS_BIT(bit % 64);
     }
 
     conn->fault = fault;
@@ -42,6 +43,14 @@ void rdg_conn_fail(rdg_conn_t *conn, rdg_fault_t fault)
         rdg_ack_cancel(conn->active);
     }
     rdg_conn_set_timer(conn, context->now);
+}
+
+bool rdg_failure_may_have_lost_data(const rdg_context_t *context,
+                                    uint64_t token)
+{
+    const unsigned bit = token % RDG_LOST_DATA_BITS;
+
+    return context->lost_data[bit / 64] & UCS_BIT(bit % 64);
 }
 
 bool rdg_conn_say_goodbye(rdg_conn_t *conn)

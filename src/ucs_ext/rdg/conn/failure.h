@@ -31,6 +31,10 @@ void rdg_outage_end(rdg_conn_t *conn);
 /* Passes the queued events to the user, in a foreground round. */
 void rdg_outage_deliver(rdg_conn_t *conn);
 
+/* False if all that was acknowledged to the peer with @a token has been kept */
+bool rdg_failure_may_have_lost_data(const rdg_context_t *context,
+                                    uint64_t token);
+
 END_C_DECLS
 
 #endif

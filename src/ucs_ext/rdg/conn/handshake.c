@@ -4,6 +4,7 @@
 
 #include "handshake.h"
 #include "ack_policy.h"
+#include "failure.h"
 #include "refusal.h"
 #include "reopen.h"
 
@@ -51,7 +52,8 @@ rdg_conn_t *rdg_handshake_accept(rdg_context_t *context,
     /* A bound peer is asking whether we still know it. To say no would let it
      * go on as if all that we acknowledged had been delivered. */
     if ((packet->header.kind >= RDG_TYPE_CLOSE) ||
-        (hello->bound && context->lost_data)) {
+        (hello->bound &&
+         rdg_failure_may_have_lost_data(context, hello->token))) {
         rdg_context_count(context, RDG_COUNTER_DROP_STALE, 1);
         return NULL;
     }

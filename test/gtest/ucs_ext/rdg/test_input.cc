@@ -180,6 +180,40 @@ TEST_F(rdg_input, a_reply_to_nothing_ends_the_connection)
     expect_reset(RDG_TYPE_REPLY, bytes_of(rdg_wire_reply_t{RDG_REPLY_DATA}));
 }
 
+TEST_F(rdg_input, only_a_peer_whose_data_was_dropped_may_not_resume)
+{
+    sim_bytes resume = knock(a.config.token, 0, 1);
+    sim_node &c      = net.add();
+    rdg_packet_t parsed;
+
+    b.inject(packet(RDG_TYPE_REPLY, 0,
+                    bytes_of(rdg_wire_reply_t{RDG_REPLY_DATA})),
+             a);
+    ASSERT_EQ(1u, b.counter(RDG_COUNTER_PEERS_FAILED));
+    net.run(100 * RDG_SEC);
+
+    ASSERT_EQ(RDG_PARSE_OK,
+              rdg_wire_parse(resume.data(), resume.size(), &parsed));
+    parsed.hello.bound = 1;
+    rdg_wire_build(resume.data(), &parsed);
+    const uint64_t dropped = b.counter(RDG_COUNTER_DROP_STALE);
+    b.inject(resume, a);
+    EXPECT_EQ(dropped + 1, b.counter(RDG_COUNTER_DROP_STALE));
+
+    /* Its token must not share the hash of a's by chance. */
+    while (uint8_t(c.config.token) == uint8_t(a.config.token)) {
+        restart(c);
+    }
+    sim_ep &ep = established(c, b);
+
+    set_loss(1);
+    net.run(100 * RDG_SEC);
+    ASSERT_EQ(0u, rdg_engine_num_peers(b.engine));
+    set_loss(0);
+    ep.send(8);
+    EXPECT_TRUE(wait(ep.flush()));
+}
+
 TEST_F(rdg_input, overlapping_and_tiny_fragments_have_a_limit)
 {
     for (size_t size : {1, 9000}) {
