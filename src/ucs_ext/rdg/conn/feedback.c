@@ -74,8 +74,12 @@ rdg_feedback_on_answer(rdg_conn_t *conn, bool acked_data)
         }
     }
 
+    /* The answer to an earlier probe is not enough. If the round trip has
+     * grown, each such answer would bring on another probe, and so on for ever.
+     */
     if (acked_data ||
-        (!rdg_flight_has_data(&path->flight) && (rdg_conn_unsent(conn) == 0))) {
+        ((path->flight.acked_end == conn->tx_number) &&
+         !rdg_flight_has_data(&path->flight) && (rdg_conn_unsent(conn) == 0))) {
         rdg_pto_end_backoff(&path->pto, now);
     }
 }

@@ -55,12 +55,23 @@ void rdg_pto_on_late_timer(rdg_pto_t *pto, rdg_time_t late, rdg_time_t now)
     }
 }
 
-/* What counts is when the packets left, since we may read the ICMP late. */
+/* What counts is when the packets left, since we may read the ICMP late. It
+ * takes three separate occasions, because a firewall may reject as it stops and
+ * again as it starts. They need not be regular: the peer's kernel rations its
+ * ICMP among all the ranks of our host. */
 bool rdg_pto_on_rejection(rdg_pto_t *pto, rdg_time_t sent, rdg_time_t timeout)
 {
+    const rdg_time_t longest = ucs_min(RDG_PTO_MAX_REJECTION, timeout / 2);
+    const rdg_time_t apart   = longest / 4;
+
     if (pto->rejected_since == 0) {
         pto->rejected_since = sent;
+        pto->rejected_again = 0;
+    } else if ((pto->rejected_again == 0) &&
+               (sent >= pto->rejected_since + apart)) {
+        pto->rejected_again = sent;
     }
-    return sent >=
-           pto->rejected_since + ucs_min(RDG_PTO_MAX_REJECTION, timeout / 2);
+    return (pto->rejected_again != 0) &&
+           (sent >= pto->rejected_again + apart) &&
+           (sent >= pto->rejected_since + longest);
 }

@@ -22,8 +22,9 @@ typedef struct {
     rdg_time_t answered;      /* When anything was last acknowledged */
     /* When the first packet left that ICMP has rejected since then, or 0 */
     rdg_time_t rejected_since;
-    unsigned backoff;    /* Times that the interval has doubled */
-    unsigned num_probes; /* Since waiting_since */
+    rdg_time_t rejected_again; /* The same for a second occasion, or 0 */
+    unsigned backoff;          /* Times that the interval has doubled */
+    unsigned num_probes;       /* Since waiting_since */
 } rdg_pto_t;
 
 

@@ -5,6 +5,7 @@
 /* Networks and peers that misbehave. */
 
 #include "fixture.h"
+#include "sim_fabric.h"
 
 class rdg_faults : public sim_test {
 protected:
@@ -402,6 +403,44 @@ TEST_F(rdg_faults, icmp_tells_of_a_killed_peer_in_three_seconds)
     EXPECT_TRUE(wait_failure(idle, RDG_MSEC));
 }
 
+/* The fast link gives the round trip, and the answers by the others come late.
+ */
+TEST_F(rdg_faults, late_answers_to_probes_bring_on_no_further_probes)
+{
+    sim_bundle links(net, 4, {10, 5 * RDG_USEC, 256 * KIB, 0});
+
+    for (sim_node *node : {&a, &b}) {
+        node->config.num_flows = 32;
+        restart(*node);
+    }
+
+    for (int round = 0; round < 500; ++round) {
+        sim_ep &ep = established(a, (round % 2) ? a : b);
+
+        ep.send(60000, 10);
+        ASSERT_TRUE(wait(ep.flush(), 10 * RDG_SEC));
+        for (unsigned link = 0; link < 8; ++link) {
+            sim_hop &hop = ((link < 4) ? links.out : links.back)[link % 4];
+
+            hop.delay = net.chance(0.4) ? (2 * RDG_MSEC) : (5 * RDG_USEC);
+            hop.gbps  = net.chance(0.3) ? 0.1 : 10;
+        }
+        ep.check();
+        ep.send(8);
+        ASSERT_TRUE(wait(ep.flush(), 10 * RDG_SEC));
+        ASSERT_TRUE(wait(ep.check(), 10 * RDG_SEC));
+        net.run(200 * RDG_MSEC);
+
+        const uint64_t sent = a.counter(RDG_COUNTER_TX_PACKETS);
+        net.run(50 * RDG_MSEC);
+        ASSERT_LT(a.counter(RDG_COUNTER_TX_PACKETS) - sent, 20u) << round;
+        expect_clean_close();
+        for (unsigned link = 0; link < 4; ++link) {
+            links.out[link].delay = links.back[link].delay = 5 * RDG_USEC;
+        }
+    }
+}
+
 TEST_F(rdg_faults, a_firewall_that_rejects_for_a_while_is_survived)
 {
     sim_ep &ep = net.connect(a, b);
@@ -413,6 +452,25 @@ TEST_F(rdg_faults, a_firewall_that_rejects_for_a_while_is_survived)
         net.run(length * RDG_MSEC);
         a.rejects = b.rejects = false;
         ASSERT_TRUE(wait(ep.flush(), 300 * RDG_MSEC));
+    }
+}
+
+TEST_F(rdg_faults, so_is_one_that_rejects_as_it_stops_and_as_it_starts)
+{
+    sim_ep &ep = established(a, b);
+
+    for (rdg_time_t silence : {3, 5, 20}) {
+        a.rejects = b.rejects = true;
+        ep.send(60000, 10);
+        net.run(300 * RDG_MSEC);
+        a.rejects = b.rejects = false;
+        set_loss(1);
+        net.run(silence * RDG_SEC);
+        a.rejects = b.rejects = true;
+        set_loss(0);
+        net.run(300 * RDG_MSEC);
+        a.rejects = b.rejects = false;
+        ASSERT_TRUE(wait(ep.flush(), RDG_SEC));
     }
 }
 

@@ -95,5 +95,7 @@ TEST_F(rdg_pto, rejections_must_last_with_no_answer_between_them)
     EXPECT_FALSE(rdg_pto_on_rejection(&pto, now + 2 * RDG_SEC, TIMEOUT));
     rdg_pto_on_answer(&pto, now + 2 * RDG_SEC);
     EXPECT_FALSE(rdg_pto_on_rejection(&pto, now + 4 * RDG_SEC, TIMEOUT));
+    EXPECT_FALSE(rdg_pto_on_rejection(&pto, now + 5 * RDG_SEC, TIMEOUT));
+    EXPECT_FALSE(rdg_pto_on_rejection(&pto, now + 6 * RDG_SEC, TIMEOUT));
     EXPECT_TRUE(rdg_pto_on_rejection(&pto, now + 7 * RDG_SEC, TIMEOUT));
 }
