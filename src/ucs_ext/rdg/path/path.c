@@ -22,13 +22,14 @@ void rdg_path_init(rdg_path_t *path, const rdg_port_t *port,
 void rdg_path_start_spraying(rdg_active_path_t *active, uint64_t salt)
 {
     active->spray = rdg_spray_create(active->pool, active->port->num_flows,
-                                     active->path->home, salt,
-                                     active->congestion.counters);
+                                     active->path->home, active->path->proven,
+                                     salt, active->congestion.counters);
 }
 
 void rdg_path_forget_flows(rdg_active_path_t *active)
 {
-    active->path->home = 0;
+    active->path->home   = 0;
+    active->path->proven = 0;
     if (active->spray != NULL) {
         rdg_pool_put(active->pool, active->spray);
         active->spray = NULL;
@@ -60,10 +61,14 @@ void rdg_path_activate(rdg_active_path_t *active, rdg_path_t *path,
 
 void rdg_path_deactivate(rdg_active_path_t *active)
 {
-    const unsigned home = rdg_path_home(active);
+    const unsigned home   = rdg_path_home(active);
+    const unsigned proven = (active->spray != NULL) ?
+                                    rdg_spray_proven(active->spray) :
+                                    active->path->proven;
 
     rdg_path_forget_flows(active);
-    active->path->home = home;
+    active->path->home   = home;
+    active->path->proven = proven;
     rdg_flight_purge(&active->flight, active->pool);
     rdg_congestion_stop(&active->congestion);
 }

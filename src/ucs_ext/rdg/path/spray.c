@@ -41,10 +41,12 @@
 
 
 rdg_spray_t *rdg_spray_create(rdg_pool_t *pool, unsigned num_flows,
-                              unsigned home, uint64_t salt, uint64_t *counters)
+                              unsigned home, unsigned proven, uint64_t salt,
+                              uint64_t *counters)
 {
     const size_t size  = sizeof(rdg_spray_t) + (num_flows * sizeof(rdg_flow_t));
     rdg_spray_t *spray = rdg_pool_get(pool, size);
+    unsigned flow;
 
     if (spray == NULL) {
         return NULL;
@@ -61,6 +63,10 @@ rdg_spray_t *rdg_spray_create(rdg_pool_t *pool, unsigned num_flows,
     spray->burst_cursor      = (salt >> 32) % num_flows;
     spray->flows[0].state    = RDG_FLOW_DOWN;
     spray->flows[home].state = RDG_FLOW_UP;
+    for (flow = 1; flow <= ucs_min(proven, num_flows - 1); ++flow) {
+        spray->flows[flow].state = RDG_FLOW_UP;
+        spray->up |= UCS_BIT(flow);
+    }
     return spray;
 }
 

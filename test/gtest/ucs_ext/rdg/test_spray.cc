@@ -193,6 +193,23 @@ TEST_F(rdg_spray, a_port_is_probed_before_it_carries_data)
     net.filter = nullptr;
 }
 
+TEST_F(rdg_spray, ports_are_not_probed_again_after_a_pause)
+{
+    sim_ep &ep = established(a, b);
+
+    for (int phase = 0; phase < 20; ++phase) {
+        ep.send(60000, 2);
+        ASSERT_TRUE(wait(ep.flush()));
+        net.run(RDG_SEC);
+    }
+    EXPECT_LT(a.counter(RDG_COUNTER_PATH_PROBES), 2 * FLOWS);
+
+    /* A link that has died in the pause is found by the data that it loses. */
+    links.set_dead(1, true);
+    ep.send(60000, 20);
+    EXPECT_TRUE(wait(ep.flush(), 200 * RDG_MSEC));
+}
+
 TEST_F(rdg_spray, a_firewall_that_drops_the_extra_ports_costs_a_few_probes)
 {
     net.filter = [](sim_packet &packet) { return packet.flow == 0; };
