@@ -200,6 +200,14 @@ static inline const struct iovec *rdg_burst_write(const rdg_burst_t *burst,
     return iov;
 }
 
+/* How long a thread may wait for a core on which @a crowding threads take
+ * turns. A busy one keeps it until a tick of the scheduler, which is usually 4
+ * ms. */
+static inline rdg_time_t rdg_core_wait(unsigned crowding)
+{
+    return (crowding > 1) ? ((crowding - 1) * (4 * RDG_MSEC)) : 0;
+}
+
 END_C_DECLS
 
 #endif

@@ -17,8 +17,7 @@ void uct_dgram_fsm_init(uct_dgram_async_fsm_t *fsm, bool has_thread)
 {
     *fsm = (uct_dgram_async_fsm_t){.state      = UCT_DGRAM_ASYNC_SLOW_TIMER,
                                    .fast_delay = UCT_DGRAM_MIN_FAST_DELAY,
-                                   .slow_delay = UCT_DGRAM_SLOW_DELAY,
-                                   .stretch    = 1};
+                                   .slow_delay = UCT_DGRAM_SLOW_DELAY};
     if (!has_thread) {
         fsm->state    = UCT_DGRAM_ASYNC_PERIODIC;
         fsm->renew_at = RDG_NEVER;
@@ -28,12 +27,14 @@ void uct_dgram_fsm_init(uct_dgram_async_fsm_t *fsm, bool has_thread)
 void uct_dgram_fsm_set_load(uct_dgram_async_fsm_t *fsm, unsigned num_ifaces,
                             unsigned crowding)
 {
-    const unsigned stretch = ucs_max(crowding, 1u);
+    const rdg_time_t wait  = ucs_min(rdg_core_wait(crowding),
+                                     UCT_DGRAM_MAX_SLOW_DELAY -
+                                             UCT_DGRAM_SLOW_DELAY);
     const rdg_time_t delay = ucs_max(num_ifaces *
                                              UCT_DGRAM_SLOW_DELAY_PER_IFACE,
-                                     stretch * UCT_DGRAM_SLOW_DELAY);
+                                     UCT_DGRAM_SLOW_DELAY + wait);
 
-    fsm->stretch = stretch;
+    fsm->core_wait = wait;
     __atomic_store_n(&fsm->slow_delay, ucs_min(delay, UCT_DGRAM_MAX_SLOW_DELAY),
                      __ATOMIC_RELAXED);
 }
@@ -61,12 +62,12 @@ static rdg_time_t uct_dgram_fsm_set_fast_timer(uct_dgram_async_fsm_t *fsm,
 static rdg_time_t
 uct_dgram_fsm_start_fast_timer(uct_dgram_async_fsm_t *fsm, rdg_time_t now)
 {
-    const rdg_time_t least = fsm->stretch * UCT_DGRAM_MIN_FAST_DELAY;
+    const rdg_time_t least = UCT_DGRAM_MIN_FAST_DELAY + fsm->core_wait;
     rdg_time_t delay       = UCT_DGRAM_LOAD(fsm->fast_delay);
 
     if (now < fsm->fast_timer_set + delay + least) {
         delay = ucs_min(ucs_max(2 * delay, least),
-                        fsm->stretch * UCT_DGRAM_MAX_FAST_DELAY);
+                        UCT_DGRAM_MAX_FAST_DELAY + fsm->core_wait);
     } else {
         delay = least;
     }
@@ -140,7 +141,7 @@ rdg_time_t uct_dgram_fsm_on_bulk_round(uct_dgram_async_fsm_t *fsm,
 
     if (urgent) {
         return uct_dgram_fsm_set_fast_timer(
-                fsm, now, fsm->stretch * UCT_DGRAM_MAX_FAST_DELAY);
+                fsm, now, UCT_DGRAM_MAX_FAST_DELAY + fsm->core_wait);
     }
     return ((state == UCT_DGRAM_ASYNC_SLOW_TIMER) && (now <= fsm->renew_at)) ?
                    UCT_DGRAM_TIMER_KEEP :

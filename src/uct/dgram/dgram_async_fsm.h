@@ -80,7 +80,7 @@ typedef struct {
     uct_dgram_async_state_t state; /* Atomic */
     unsigned fast_delay;           /* Atomic: in nanoseconds */
     unsigned slow_delay;           /* Atomic: in nanoseconds */
-    unsigned stretch;              /* A factor for all delays */
+    unsigned core_wait;            /* In nanoseconds: added to all delays */
     bool urgent;       /* Atomic: some work cannot wait for the slow timer */
     bool urgent_again; /* More has come since the fast timer was set */
     rdg_time_t fast_timer_set; /* When that was */

@@ -21,9 +21,6 @@
  * has been begun is finished all the same. */
 #define RDG_ENGINE_MAX_DELIVERIES 64
 
-/* About how long one thread keeps a core that others are waiting for */
-#define RDG_ENGINE_CORE_TURN RDG_MSEC
-
 /* How long a shutdown waits for room in the back end: in all, and for one peer
  */
 #define RDG_ENGINE_GOODBYE_TIME  (200 * RDG_MSEC)
@@ -160,7 +157,7 @@ static UCS_F_NOINLINE void rdg_engine_call_back(rdg_engine_t *engine)
 
 void rdg_engine_set_crowding(rdg_engine_t *engine, unsigned crowding)
 {
-    engine->super.patience = (ucs_max(crowding, 1u) - 1) * RDG_ENGINE_CORE_TURN;
+    engine->super.patience = rdg_core_wait(crowding);
 }
 
 void rdg_engine_begin(rdg_engine_t *engine, rdg_round_t round, rdg_time_t now)

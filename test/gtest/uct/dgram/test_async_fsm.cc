@@ -166,6 +166,12 @@ TEST_F(dgram_fsm, a_rank_that_waits_for_its_core_is_not_taken_for_absent)
         progress();
         pass(5 * RDG_MSEC);
     }
+    /* The others keep the core for whole time slices while it holds a batch. */
+    for (int i = 0; i < 100; ++i) {
+        send();
+        progress();
+        pass(12 * RDG_MSEC);
+    }
     EXPECT_EQ(0u, wakeups);
 
     pass(UCT_DGRAM_MAX_SLOW_DELAY);
