@@ -207,7 +207,9 @@ TEST_F(ibud_paths_mt, the_gid_and_the_pkey_move_in_their_tables)
     });
     wait_for([&] {
         transfer(from, to, 1);
-        return read(a.ah_attempts) > 1;
+
+        guard held(world.lock);
+        return a.last_ah.grh.sgid_index != 1;
     });
     exchange(from, to);
 
