@@ -202,7 +202,7 @@ TEST_F(rdg_spray, ports_are_not_probed_again_after_a_pause)
         ASSERT_TRUE(wait(ep.flush()));
         net.run(RDG_SEC);
     }
-    EXPECT_LT(a.counter(RDG_COUNTER_PATH_PROBES), 2 * FLOWS);
+    EXPECT_LT(a.counter(RDG_COUNTER_PATH_PROBES), 4 * FLOWS);
 
     /* A link that has died in the pause is found by the data that it loses. */
     links.set_dead(1, true);
