@@ -67,7 +67,7 @@ static rdg_wire_path_t rdg_control_route(const rdg_conn_t *conn,
             .flow = (type == RDG_TYPE_PING) ?
                             0 :
                     (conn->active == NULL) ?
-                            conn->path.home :
+                            conn->path.spray.home :
                             rdg_path_home(&conn->active->path)};
 }
 

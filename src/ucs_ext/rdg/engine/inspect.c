@@ -143,7 +143,7 @@ static void rdg_inspect_paths(const rdg_conn_t *conn, rdg_peer_info_t *info)
 
     if (spray == NULL) {
         info->num_paths  = 1;
-        info->paths_down = (conn->path.home != 0);
+        info->paths_down = (conn->path.spray.home != 0);
     } else {
         info->num_paths  = rdg_spray_count(spray, RDG_FLOW_UP);
         info->paths_down = rdg_spray_count(spray, RDG_FLOW_DOWN);

@@ -22,14 +22,13 @@ void rdg_path_init(rdg_path_t *path, const rdg_port_t *port,
 void rdg_path_start_spraying(rdg_active_path_t *active, uint64_t salt)
 {
     active->spray = rdg_spray_create(active->pool, active->port->num_flows,
-                                     active->path->home, active->path->proven,
-                                     salt, active->congestion.counters);
+                                     &active->path->spray, salt,
+                                     active->congestion.counters);
 }
 
 void rdg_path_forget_flows(rdg_active_path_t *active)
 {
-    active->path->home   = 0;
-    active->path->proven = 0;
+    active->path->spray = (rdg_spray_memory_t){0};
     if (active->spray != NULL) {
         rdg_pool_put(active->pool, active->spray);
         active->spray = NULL;
@@ -54,21 +53,20 @@ void rdg_path_activate(rdg_active_path_t *active, rdg_path_t *path,
     congestion->max_burst   = port->max_burst;
     congestion->controller  = controller;
     rdg_congestion_start(congestion);
-    if (path->home != 0) {
+    if (path->spray.home != 0) {
         rdg_path_start_spraying(active, next_number);
     }
 }
 
 void rdg_path_deactivate(rdg_active_path_t *active)
 {
-    const unsigned home   = rdg_path_home(active);
-    const unsigned proven = (active->spray != NULL) ?
-                                    rdg_spray_proven(active->spray) :
-                                    active->path->proven;
+    const rdg_spray_memory_t memory = (active->spray != NULL) ?
+                                              rdg_spray_remember(
+                                                      active->spray) :
+                                              active->path->spray;
 
     rdg_path_forget_flows(active);
-    active->path->home   = home;
-    active->path->proven = proven;
+    active->path->spray = memory;
     rdg_flight_purge(&active->flight, active->pool);
     rdg_congestion_stop(&active->congestion);
 }

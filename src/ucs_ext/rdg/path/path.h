@@ -30,8 +30,7 @@ typedef struct {
     rdg_reordering_t reordering;
     rdg_congestion_memory_t congestion;
     rdg_pmtu_t pmtu;
-    uint8_t home; /* The flow that lone packets took when it was last active */
-    uint8_t proven; /* So many extra flows, from the first on, were then UP */
+    rdg_spray_memory_t spray; /* From when it was last active */
 } rdg_path_t;
 
 

@@ -41,11 +41,12 @@
 
 
 rdg_spray_t *rdg_spray_create(rdg_pool_t *pool, unsigned num_flows,
-                              unsigned home, unsigned proven, uint64_t salt,
+                              const rdg_spray_memory_t *memory, uint64_t salt,
                               uint64_t *counters)
 {
     const size_t size  = sizeof(rdg_spray_t) + (num_flows * sizeof(rdg_flow_t));
     rdg_spray_t *spray = rdg_pool_get(pool, size);
+    const unsigned home = memory->home;
     unsigned flow;
 
     if (spray == NULL) {
@@ -57,17 +58,27 @@ rdg_spray_t *rdg_spray_create(rdg_pool_t *pool, unsigned num_flows,
     spray->num_flows         = num_flows;
     spray->up                = UCS_BIT(home);
     spray->probe_credit      = RDG_SPRAY_PROBE_INTERVAL;
+    spray->lag               = memory->lag_usec * RDG_USEC;
     spray->home              = home;
     spray->current           = home;
     spray->newest            = home;
     spray->burst_cursor      = (salt >> 32) % num_flows;
     spray->flows[0].state    = RDG_FLOW_DOWN;
     spray->flows[home].state = RDG_FLOW_UP;
-    for (flow = 1; flow <= ucs_min(proven, num_flows - 1); ++flow) {
+    for (flow = 1; flow <= ucs_min((unsigned)memory->proven, num_flows - 1);
+         ++flow) {
         spray->flows[flow].state = RDG_FLOW_UP;
         spray->up |= UCS_BIT(flow);
     }
     return spray;
+}
+
+rdg_spray_memory_t rdg_spray_remember(const rdg_spray_t *spray)
+{
+    return (rdg_spray_memory_t){
+            .home     = spray->home,
+            .proven   = __builtin_ctzll(~(spray->up >> 1)),
+            .lag_usec = ucs_min(spray->lag / RDG_USEC, UINT16_MAX)};
 }
 
 static uint64_t rdg_spray_burst_flows(const rdg_spray_t *spray)

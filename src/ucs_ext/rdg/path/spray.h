@@ -58,6 +58,15 @@ typedef struct {
 } rdg_flow_t;
 
 
+/* What an idle connection keeps. Flows are probed in order, so a count does for
+ * those that need no probe again. */
+typedef struct {
+    uint8_t home;
+    uint8_t proven; /* So many extra flows are UP, from the first on */
+    uint16_t lag_usec;
+} rdg_spray_memory_t;
+
+
 typedef struct {
     uint64_t *counters; /* The engine's */
     uint64_t up;        /* These three have a bit for each flow */
@@ -86,12 +95,13 @@ typedef struct {
 } rdg_spray_t;
 
 
-/* @a home and the first @a proven extra flows are taken to be UP. @a salt
- * differs between connections. Returns NULL if memory is short; rdg_pool_put()
- * frees the result. */
+/* @a salt differs between connections. Returns NULL if memory is short;
+ * rdg_pool_put() frees the result. */
 rdg_spray_t *rdg_spray_create(rdg_pool_t *pool, unsigned num_flows,
-                              unsigned home, unsigned proven, uint64_t salt,
+                              const rdg_spray_memory_t *memory, uint64_t salt,
                               uint64_t *counters);
+
+rdg_spray_memory_t rdg_spray_remember(const rdg_spray_t *spray);
 
 /* The flow for a burst that has others behind it, or is a resend */
 unsigned rdg_spray_choose(rdg_spray_t *spray, rdg_time_t now);
@@ -132,14 +142,6 @@ static inline void rdg_spray_on_probe(rdg_spray_t *spray, unsigned flow)
     spray->probing |= UCS_BIT(flow);
     spray->probe_credit = 0;
     ++spray->counters[RDG_COUNTER_PATH_PROBES];
-}
-
-/* How many extra flows are UP, from the first on and with no gap. Flows are
- * probed in that order, so this is all that an idle connection needs to
- * remember. */
-static inline unsigned rdg_spray_proven(const rdg_spray_t *spray)
-{
-    return __builtin_ctzll(~(spray->up >> 1));
 }
 
 /* The ack that comes next covers @a marks packets with ECN's mark. */
