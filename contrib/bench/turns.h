@@ -20,6 +20,11 @@
 /* A process on another host is out of the driver's reach if a turn hangs. */
 #define TURN_LIMIT_SECONDS 150
 
+/* The step keeps malloc's alignment, and comes to every such place in a page.
+ */
+#define TURN_PAGE        4096
+#define TURN_OFFSET_STEP (99 * 16)
+
 typedef struct {
     char pattern[32];
     size_t size;
@@ -138,33 +143,40 @@ static inline void turn_take(const turn_team_t *team, const turn_order_t *order,
     free(times);
 }
 
-/* The buffers only grow, so that no turn but the first meets fresh pages. */
+/* The buffers only grow, so that no turn but the first meets fresh pages. Each
+ * turn sends from another place in a page. On some CPUs a copy takes several
+ * times as long at a few distances between source and target, and a fixed place
+ * would hand that to one candidate in every turn. */
 static inline void turn_serve(const turn_team_t *team)
 {
     turn_buffers_t buffers = {0};
-    size_t length, capacity = 0;
+    size_t length, capacity = 0, offset = 0;
     turn_order_t order = {0};
+    char *source       = NULL;
 
     while (turn_await_order(team, &order)) {
         alarm(TURN_LIMIT_SECONDS);
         buffers.size = order.size;
         /* A reduction rounds the size up to whole words. */
-        length = team->num_processes * (order.size + sizeof(uint64_t));
+        length = (team->num_processes * (order.size + sizeof(uint64_t))) +
+                 TURN_PAGE;
         if ((capacity == 0) || (length > capacity)) {
-            free(buffers.sent);
+            free(source);
             free(buffers.received);
-            buffers.sent     = memset(allocate(length, 1), 1, length);
+            source           = memset(allocate(length, 1), 1, length);
             buffers.received = memset(allocate(length, 1), 2, length);
             capacity         = length;
         }
 
+        buffers.sent = source + offset;
+        offset       = (offset + TURN_OFFSET_STEP) % TURN_PAGE;
         turn_take(team, &order, &buffers);
         turn_finish(team);
         alarm(0);
     }
 
     alarm(TURN_LIMIT_SECONDS);
-    free(buffers.sent);
+    free(source);
     free(buffers.received);
 }
 
