@@ -19,7 +19,7 @@ BEGIN_C_DECLS
 
 /* The back end polls a quiet socket only at intervals. An application that
  * wakes this soon after arming must find its packet, so then every socket is
- * polled. */
+ * polled if the busy ones have none. */
 #define UCT_DGRAM_JUST_ARMED RDG_MSEC
 
 
@@ -59,7 +59,10 @@ uct_dgram_round_run(uct_dgram_iface_t *iface, rdg_round_t round, rdg_time_t now,
     if (ucs_unlikely(iface->siblings.busy)) {
         *num_received_p = uct_dgram_siblings_receive(iface, now, thorough);
     } else {
-        *num_received_p = backend->ops->receive(backend, now, thorough);
+        *num_received_p = backend->ops->receive(backend, now, !foreground);
+        if (ucs_unlikely(thorough) && foreground && (*num_received_p == 0)) {
+            *num_received_p = backend->ops->receive(backend, now, true);
+        }
         if (*num_received_p > 0) {
             *num_received_p += uct_dgram_round_receive_more(iface, now);
         }

@@ -9,6 +9,7 @@
 #include <fstream>
 #include <netinet/in.h>
 #include <sys/resource.h>
+#include <thread>
 #include <utility>
 
 namespace {
@@ -347,6 +348,45 @@ TEST_P(dgram_wakeup, idle_sleepers_are_left_alone)
     if (GetParam() != UCS_ASYNC_MODE_SIGNAL) {
         EXPECT_LT(context_switches() - before, 15);
     }
+}
+
+TEST_P(dgram_wakeup, only_a_thread_that_may_be_asleep_is_signalled)
+{
+    const auto arm = [&] {
+        while (uct_iface_event_arm(m_receiver->iface, UCT_EVENT_RECV) !=
+               UCS_OK) {
+            uct_worker_progress(m_receiver->worker);
+        }
+    };
+    const auto take_message = [&] {
+        const size_t before = m_receiver->messages.size();
+
+        ASSERT_EQ(UCS_OK, send(m_ep, "wake up"));
+        wait([&] { return m_receiver->messages.size() > before; });
+    };
+
+    if (GetParam() == UCS_ASYNC_MODE_SIGNAL) {
+        GTEST_SKIP() << "UCS allows only one thread in this mode";
+    }
+
+    start();
+    run_for(0.1);
+    std::thread(arm).join();
+    take_message();
+    EXPECT_TRUE(is_readable(m_receiver->event_fd, 0));
+
+    /* Another thread's arming is not forgotten when we arm too. */
+    std::thread(arm).join();
+    ASSERT_EQ(UCS_OK, uct_iface_event_arm(m_receiver->iface, UCT_EVENT_RECV));
+    take_message();
+    EXPECT_TRUE(is_readable(m_receiver->event_fd, 0));
+
+    /* Our own progress leaves the iface armed for the next message. */
+    arm();
+    take_message();
+    ASSERT_EQ(UCS_OK, send(m_ep, "wake up"));
+    compute(0.05);
+    EXPECT_TRUE(is_readable(m_receiver->event_fd, 10));
 }
 
 /* The descriptors in the epoll set @a fd */
