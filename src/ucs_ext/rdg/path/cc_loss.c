@@ -22,6 +22,9 @@
 
 #define RDG_CC_MEMORY_ROUNDS 1024
 
+/* This is a time, because the rounds of a very slow flow would take minutes. */
+#define RDG_CC_POLICER_MEMORY (2 * RDG_SEC)
+
 /* The sustained rate is measured over this many packets at least. */
 #define RDG_CC_SUSTAINED_PACKETS 32
 
@@ -109,6 +112,25 @@ static bool rdg_cc_is_pushed_out(const rdg_cc_t *cc)
            (!rdg_cc_in_crowd(cc) || cc->crowd.squeezed) &&
            (cc->model.queue_depth > 0) &&
            (cc->model.window < cc->packet_size / 2);
+}
+
+static void rdg_cc_note_policer(rdg_cc_t *cc, rdg_time_t now)
+{
+    cc->losses.policed_window = cc->model.window;
+    cc->losses.policed_at     = now;
+}
+
+/* What looked like a policer may have been an outage, and damage may have
+ * hidden its end. So a flow that is slower than TCP ever gets puts the policer
+ * to the test now and then. A real one answers with a few losses. */
+static void rdg_cc_doubt_policer(rdg_cc_t *cc, rdg_time_t now)
+{
+    if (cc->model.policed && (cc->model.window < cc->packet_size) &&
+        (now > cc->losses.policed_at + RDG_CC_POLICER_MEMORY)) {
+        cc->losses.policed_window = rdg_cc_max(cc->losses.policed_window,
+                                               5 * cc->model.window);
+        cc->losses.policed_at     = now;
+    }
 }
 
 static void rdg_cc_tolerate(rdg_cc_t *cc)
@@ -202,7 +224,7 @@ static void rdg_cc_continue_episode(rdg_cc_t *cc, const rdg_cc_loss_t *loss)
 }
 
 /* The packets around a heavy loss have seen the queue at its longest. */
-static void rdg_cc_measure_queue(rdg_cc_t *cc)
+static void rdg_cc_measure_queue(rdg_cc_t *cc, rdg_time_t now)
 {
     const rdg_cc_delay_t *delay = &cc->delay;
     rdg_cc_model_t *model       = &cc->model;
@@ -220,7 +242,7 @@ static void rdg_cc_measure_queue(rdg_cc_t *cc)
                           ((float)cc->limits.burst < 2 * RDG_CC_SMALL_BURST));
 
     if (policed && !model->policed) {
-        cc->losses.policed_window = model->window;
+        rdg_cc_note_policer(cc, now);
     }
 
     model->policed     = policed;
@@ -247,6 +269,7 @@ rdg_cc_cut_t rdg_cc_on_lost(rdg_cc_t *cc, const rdg_cc_loss_t *loss)
 
     heavy = (losses->level > RDG_CC_HEAVY_LEVEL);
     if (first) {
+        rdg_cc_doubt_policer(cc, loss->now);
         if (rdg_cc_losses_are_foreign(cc, queued)) {
             rdg_cc_tolerate(cc);
             rdg_cc_publish(cc);
@@ -269,7 +292,7 @@ rdg_cc_cut_t rdg_cc_on_lost(rdg_cc_t *cc, const rdg_cc_loss_t *loss)
     }
     if (heavy && measured && !rdg_cc_has_rival(cc) && !losses->episode_heavy) {
         cc->delay_cuts = 0;
-        rdg_cc_measure_queue(cc);
+        rdg_cc_measure_queue(cc, loss->now);
     }
     /* Slow start overshoots once. A debt for that would keep a flow below its
      * rate for thousands of round trips. */
@@ -281,7 +304,7 @@ rdg_cc_cut_t rdg_cc_on_lost(rdg_cc_t *cc, const rdg_cc_loss_t *loss)
                 4 * RDG_CC_DEBT_PACKETS * losses->episode_flight);
     }
     if (losses->share > RDG_CC_OVERLOAD_SHARE) {
-        losses->policed_window = cc->model.window;
+        rdg_cc_note_policer(cc, loss->now);
     }
 
     rdg_cc_publish(cc);

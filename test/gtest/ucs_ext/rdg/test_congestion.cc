@@ -212,6 +212,36 @@ TEST(rdg_first_rounds, a_peer_that_starts_late_leaves_no_low_rate_behind)
     EXPECT_GT(cc.limits.rate * RDG_MSEC, 1000);
 }
 
+/* An outage has passed for a policer, and since then 2% are lost by damage. */
+TEST(rdg_policer, that_has_gone_is_found_out_under_damage)
+{
+    const rdg_cc_memory_t memory = {};
+    rdg_time_t now               = RDG_SEC;
+    rdg_cc_t cc;
+
+    rdg_cc_fabric.start(&cc, &memory, 1000, 64000);
+    cc.model.slow_start = false;
+    cc.model.policed    = true;
+    cc.model.window = cc.model.peak = cc.losses.policed_window = 25;
+    cc.losses.policed_at                                       = now;
+
+    for (int i = 1; (now < 30 * RDG_SEC) && (cc.model.window < 1000); ++i) {
+        const rdg_time_t back        = now + RDG_MSEC;
+        const rdg_cc_signal_t signal = {now, RDG_MSEC, true};
+        const rdg_cc_ack_t ack       = {1000, now, RDG_MSEC, back, true};
+        const rdg_cc_loss_t loss     = {1000, 1000, now, back};
+
+        if (i % 50 == 0) {
+            rdg_cc_fabric.on_lost(&cc, &loss);
+        } else {
+            rdg_cc_fabric.on_signal(&cc, &signal);
+            rdg_cc_fabric.on_acked(&cc, &ack);
+        }
+        now += rdg_time_t(1000 / cc.limits.rate);
+    }
+    EXPECT_GE(cc.model.window, 1000);
+}
+
 TEST(rdg_host_delay, is_no_queue_and_does_not_lower_the_base)
 {
     const rdg_cc_memory_t memory = {};
