@@ -20,8 +20,6 @@
 #include <ucs_ext/sys/fork.h>
 #include <uct/compat/compat_ucp.h>
 
-#include <pthread.h>
-
 BEGIN_C_DECLS
 
 /* Below the engine's limit, with room for UCP's headers over 64 KiB of data */
@@ -68,8 +66,6 @@ typedef struct {
     unsigned armed; /* The UCT_EVENT_ bits that the application waits for */
     bool watches_backend; /* The back end's fds are in epoll_fd */
     bool signalled;       /* signal_fd is readable */
-    bool many_armers; /* Several threads have armed it since the last signal */
-    pthread_t armer;  /* The last one that did */
     rdg_time_t last_armed;
     int epoll_fd;  /* The iface's event fd, on which the application sleeps */
     int signal_fd; /* An eventfd in that set */

@@ -93,10 +93,6 @@ void uct_dgram_wakeup_arm(uct_dgram_wakeup_t *wakeup, unsigned events,
 {
     UCSX_ASSERT(wakeup->watches_backend);
 
-    wakeup->many_armers = (wakeup->armed != 0) &&
-                          (wakeup->many_armers ||
-                           !pthread_equal(wakeup->armer, pthread_self()));
-    wakeup->armer = pthread_self();
     wakeup->armed |= events;
     wakeup->last_armed = now;
 }
@@ -107,19 +103,16 @@ void uct_dgram_wakeup_signal(uct_dgram_wakeup_t *wakeup)
     wakeup->signalled = (eventfd_write(wakeup->signal_fd, 1) == 0);
 }
 
-/* A thread that has armed the iface alone, and now calls progress, is awake. It
- * needs no signal, which would delay its reply by a system call, and the iface
- * stays armed. But UCP arms an iface whose progress it disables on behalf of
- * any thread. */
+/* The only thread of a worker is awake if it calls progress. It needs no
+ * signal, which would delay its reply by a system call, and the iface stays
+ * armed. But UCP's async thread may call an iface whose progress is disabled.
+ */
 static bool
 uct_dgram_wakeup_is_awake(const uct_dgram_iface_t *iface, rdg_time_t now)
 {
-    const uct_dgram_wakeup_t *wakeup = &iface->wakeup;
-
-    return !wakeup->many_armers &&
-           pthread_equal(wakeup->armer, pthread_self()) &&
+    return (iface->super.worker->thread_mode == UCS_THREAD_MODE_SINGLE) &&
            (iface->super.progress_flags != 0) &&
-           (now <= wakeup->last_armed + UCT_DGRAM_WAKEUP_WATCH_TIME);
+           (now <= iface->wakeup.last_armed + UCT_DGRAM_WAKEUP_WATCH_TIME);
 }
 
 void uct_dgram_wakeup_after_progress(uct_dgram_iface_t *iface, rdg_time_t now,

@@ -287,8 +287,7 @@ std::string region::bytes() const
 node::node(const node_options &options) : md(options.md)
 {
     EXPECT_EQ(UCS_OK, ucs_async_context_create(options.mode, &async));
-    EXPECT_EQ(UCS_OK,
-              uct_worker_create(async, UCS_THREAD_MODE_SINGLE, &worker));
+    EXPECT_EQ(UCS_OK, uct_worker_create(async, options.threads, &worker));
     for (const auto &[name, value] : options.changes) {
         setenv(("UCX_USNIC_UD_" + name).c_str(), value.c_str(), 1);
     }

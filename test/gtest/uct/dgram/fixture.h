@@ -95,12 +95,13 @@ private:
 
 struct node_options {
     settings changes;
-    ucs_async_mode_t mode = UCS_ASYNC_MODE_THREAD_SPINLOCK;
-    uct_md_h md           = nullptr; /* Another node's, or else its own */
-    bool handles_errors   = true;
-    size_t headroom       = 0;
-    size_t alignment      = 0;
-    size_t align_offset   = 0;
+    ucs_async_mode_t mode     = UCS_ASYNC_MODE_THREAD_SPINLOCK;
+    uct_md_h md               = nullptr; /* Another node's, or else its own */
+    bool handles_errors       = true;
+    size_t headroom           = 0;
+    size_t alignment          = 0;
+    size_t align_offset       = 0;
+    ucs_thread_mode_t threads = UCS_THREAD_MODE_SINGLE;
 };
 
 

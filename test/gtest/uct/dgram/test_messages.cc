@@ -9,7 +9,6 @@
 #include <fstream>
 #include <netinet/in.h>
 #include <sys/resource.h>
-#include <thread>
 #include <utility>
 
 namespace {
@@ -75,7 +74,10 @@ protected:
 };
 
 class dgram_messages : public dgram_pair {};
-class dgram_wakeup : public dgram_pair {};
+class dgram_wakeup : public dgram_pair {
+protected:
+    void arm_and_take_a_message(ucs_thread_mode_t threads);
+};
 
 void dgram_pair::expect_kept_descriptors(const node_options &options)
 {
@@ -350,41 +352,31 @@ TEST_P(dgram_wakeup, idle_sleepers_are_left_alone)
     }
 }
 
-TEST_P(dgram_wakeup, only_a_thread_that_may_be_asleep_is_signalled)
+void dgram_wakeup::arm_and_take_a_message(ucs_thread_mode_t threads)
 {
-    const auto arm = [&] {
-        while (uct_iface_event_arm(m_receiver->iface, UCT_EVENT_RECV) !=
-               UCS_OK) {
-            uct_worker_progress(m_receiver->worker);
-        }
-    };
-    const auto take_message = [&] {
-        const size_t before = m_receiver->messages.size();
+    node_options options;
 
-        ASSERT_EQ(UCS_OK, send(m_ep, "wake up"));
-        wait([&] { return m_receiver->messages.size() > before; });
-    };
-
-    if (GetParam() == UCS_ASYNC_MODE_SIGNAL) {
-        GTEST_SKIP() << "UCS allows only one thread in this mode";
-    }
-
-    start();
+    options.threads = threads;
+    start(options);
     run_for(0.1);
-    std::thread(arm).join();
-    take_message();
-    EXPECT_TRUE(is_readable(m_receiver->event_fd, 0));
 
-    /* Another thread's arming is not forgotten when we arm too. */
-    std::thread(arm).join();
+    const size_t before = m_receiver->messages.size();
+
     ASSERT_EQ(UCS_OK, uct_iface_event_arm(m_receiver->iface, UCT_EVENT_RECV));
-    take_message();
-    EXPECT_TRUE(is_readable(m_receiver->event_fd, 0));
+    ASSERT_EQ(UCS_OK, send(m_ep, "first"));
+    wait([&] { return m_receiver->messages.size() > before; });
+}
 
-    /* Our own progress leaves the iface armed for the next message. */
-    arm();
-    take_message();
-    ASSERT_EQ(UCS_OK, send(m_ep, "wake up"));
+TEST_P(dgram_wakeup, by_another_thread_that_has_taken_the_message)
+{
+    arm_and_take_a_message(UCS_THREAD_MODE_SERIALIZED);
+    EXPECT_TRUE(is_readable(m_receiver->event_fd, 0));
+}
+
+TEST_P(dgram_wakeup, by_the_next_message_after_its_only_thread_has_taken_one)
+{
+    arm_and_take_a_message(UCS_THREAD_MODE_SINGLE);
+    ASSERT_EQ(UCS_OK, send(m_ep, "second"));
     compute(0.05);
     EXPECT_TRUE(is_readable(m_receiver->event_fd, 10));
 }
