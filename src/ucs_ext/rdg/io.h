@@ -202,10 +202,12 @@ static inline const struct iovec *rdg_burst_write(const rdg_burst_t *burst,
 
 /* How long a thread may wait for a core on which @a crowding threads take
  * turns. A busy one keeps it until a tick of the scheduler, which is usually 4
- * ms. */
+ * ms. The result stays below 100 ms, since the estimate may be wrong. */
 static inline rdg_time_t rdg_core_wait(unsigned crowding)
 {
-    return (crowding > 1) ? ((crowding - 1) * (4 * RDG_MSEC)) : 0;
+    const unsigned others = (crowding > 1) ? (crowding - 1) : 0;
+
+    return ((others < 24) ? others : 24) * (4 * RDG_MSEC);
 }
 
 END_C_DECLS

@@ -37,8 +37,11 @@ void ucsx_core_sharing_update(ucsx_core_sharing_t *sharing, uint64_t cpu_time,
     }
 
     sharing->shared = valid && (ran < turns * UCSX_CORE_SHORT_TURN);
-    /* The time in which it did not run was a wait, unless it often slept. */
-    sharing->crowding = (valid && (turns > sleeps - sharing->sleeps)) ?
+    /* The time in which it did not run was a wait, unless it has slept.
+     * One sleep may last longer than many waits. */
+    sharing->crowding = (valid &&
+                         (turns > UCSX_CORE_MIN_SWITCHES *
+                                          (sleeps - sharing->sleeps))) ?
                                 ucs_min((now - sharing->time) / (ran + 1),
                                         UCSX_CORE_MAX_CROWDING) :
                                 0;

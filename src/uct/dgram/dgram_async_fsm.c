@@ -27,9 +27,7 @@ void uct_dgram_fsm_init(uct_dgram_async_fsm_t *fsm, bool has_thread)
 void uct_dgram_fsm_set_load(uct_dgram_async_fsm_t *fsm, unsigned num_ifaces,
                             unsigned crowding)
 {
-    const rdg_time_t wait  = ucs_min(rdg_core_wait(crowding),
-                                     UCT_DGRAM_MAX_SLOW_DELAY -
-                                             UCT_DGRAM_SLOW_DELAY);
+    const rdg_time_t wait  = rdg_core_wait(crowding);
     const rdg_time_t delay = ucs_max(num_ifaces *
                                              UCT_DGRAM_SLOW_DELAY_PER_IFACE,
                                      UCT_DGRAM_SLOW_DELAY + wait);

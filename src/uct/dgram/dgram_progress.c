@@ -163,6 +163,11 @@ uct_dgram_iface_arm(uct_dgram_iface_t *iface, unsigned events)
     now = uct_dgram_iface_now(iface);
     uct_dgram_wakeup_arm(&iface->wakeup, idle ? events : 0, now);
     uct_dgram_async_after_call(iface, now);
+    if (ucs_unlikely(iface->async.fsm.core_wait != 0) && idle) {
+        /* A sleeper does not wait for its core, so the timer must not either.
+         */
+        uct_dgram_async_renew_timer(iface, now);
+    }
     return idle ? UCS_OK : UCS_ERR_BUSY;
 }
 

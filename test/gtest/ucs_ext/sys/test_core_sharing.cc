@@ -58,7 +58,9 @@ TEST_F(core_sharing, waits_for_the_core_are_crowding_and_sleeps_are_not)
     EXPECT_EQ(16u, m_sharing.crowding);
     run(4000, 40);
     EXPECT_EQ(1u, m_sharing.crowding);
-    m_sleeps += 10;
-    run(4000, 2, 16);
-    EXPECT_EQ(0u, m_sharing.crowding);
+    for (int sleeps : {10, 1}) {
+        m_sleeps += sleeps;
+        run(4000, 2, 16);
+        EXPECT_EQ(0u, m_sharing.crowding);
+    }
 }
