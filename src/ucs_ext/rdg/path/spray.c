@@ -73,12 +73,14 @@ rdg_spray_t *rdg_spray_create(rdg_pool_t *pool, unsigned num_flows,
     return spray;
 }
 
+/* The lag also fades at each pause, since there may be few bursts between them.
+ */
 rdg_spray_memory_t rdg_spray_remember(const rdg_spray_t *spray)
 {
     return (rdg_spray_memory_t){
             .home     = spray->home,
             .proven   = __builtin_ctzll(~(spray->up >> 1)),
-            .lag_usec = ucs_min(spray->lag / RDG_USEC, UINT16_MAX)};
+            .lag_usec = ucs_min(spray->lag * 3 / 4 / RDG_USEC, UINT16_MAX)};
 }
 
 static uint64_t rdg_spray_burst_flows(const rdg_spray_t *spray)

@@ -202,7 +202,7 @@ TEST_F(rdg_spray, ports_are_not_probed_again_after_a_pause)
         ASSERT_TRUE(wait(ep.flush()));
         net.run(RDG_SEC);
     }
-    EXPECT_LT(a.counter(RDG_COUNTER_PATH_PROBES), 8 * FLOWS);
+    EXPECT_LT(a.counter(RDG_COUNTER_PATH_PROBES), 10 * FLOWS);
     /* It also remembers by how much one link may lag behind another. */
     EXPECT_LT(a.resent(), a.counter(RDG_COUNTER_TX_PACKETS) / 4);
 
