@@ -343,7 +343,7 @@ static rdg_cc_cut_t rdg_cc_end_round(rdg_cc_t *cc, rdg_time_t now)
                                            rtt - cc->delay.base);
     }
 
-    rdg_cc_losses_on_round(cc);
+    rdg_cc_losses_on_round(cc, now);
     if (!rdg_cc_has_rival(cc) || !rdg_cc_watch_rival(cc, now)) {
         if (rdg_cc_in_crowd(cc) && round->limited && !rdg_cc_is_draining(cc)) {
             rdg_cc_approach_mean(cc);

@@ -20,10 +20,11 @@
 /* Only a crowd needs a smaller window. On a fast network this is some Mb/s. */
 #define RDG_CC_LEAST_PACKETS (1.0f / 128)
 
+/* For how long losses are remembered */
 #define RDG_CC_MEMORY_ROUNDS 1024
 
-/* This is a time, because the rounds of a very slow flow would take minutes. */
-#define RDG_CC_POLICER_MEMORY (2 * RDG_SEC)
+/* The same below one packet, where so many rounds would take minutes */
+#define RDG_CC_MEMORY_TIME (2 * RDG_SEC)
 
 /* The sustained rate is measured over this many packets at least. */
 #define RDG_CC_SUSTAINED_PACKETS 32
@@ -56,9 +57,19 @@ void rdg_cc_losses_on_acked(rdg_cc_t *cc, float bytes)
     }
 }
 
-void rdg_cc_losses_on_round(rdg_cc_t *cc)
+void rdg_cc_losses_on_round(rdg_cc_t *cc, rdg_time_t now)
 {
     rdg_cc_model_t *model = &cc->model;
+
+    /* The losses are over, but at this rate their debt could take hours to pay.
+     * Slow start would overshoot a policer by all that its bucket holds. */
+    if ((model->window < cc->packet_size) && !rdg_cc_in_crowd(cc) &&
+        (model->policed || (cc->losses.debt > 0)) &&
+        (now > cc->last_cut + RDG_CC_MEMORY_TIME)) {
+        cc->losses.debt = 0;
+        cc->last_cut    = now;
+        model->window *= 2;
+    }
 
     model->max_burst = rdg_cc_min(model->max_burst * (1 + (1.0f / 512)),
                                   cc->device_burst);
@@ -126,7 +137,7 @@ static void rdg_cc_note_policer(rdg_cc_t *cc, rdg_time_t now)
 static void rdg_cc_doubt_policer(rdg_cc_t *cc, rdg_time_t now)
 {
     if (cc->model.policed && (cc->model.window < cc->packet_size) &&
-        (now > cc->losses.policed_at + RDG_CC_POLICER_MEMORY)) {
+        (now > cc->losses.policed_at + RDG_CC_MEMORY_TIME)) {
         cc->losses.policed_window = rdg_cc_max(cc->losses.policed_window,
                                                5 * cc->model.window);
         cc->losses.policed_at     = now;

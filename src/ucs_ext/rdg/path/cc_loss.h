@@ -21,7 +21,7 @@ void rdg_cc_losses_init(rdg_cc_t *cc);
 void rdg_cc_losses_on_acked(rdg_cc_t *cc, float bytes);
 
 /* What losses have taught is slowly forgotten, since paths change. */
-void rdg_cc_losses_on_round(rdg_cc_t *cc);
+void rdg_cc_losses_on_round(rdg_cc_t *cc, rdg_time_t now);
 
 rdg_cc_cut_t rdg_cc_on_lost(rdg_cc_t *cc, const rdg_cc_loss_t *loss);
 

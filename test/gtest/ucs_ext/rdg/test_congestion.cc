@@ -212,8 +212,9 @@ TEST(rdg_first_rounds, a_peer_that_starts_late_leaves_no_low_rate_behind)
     EXPECT_GT(cc.limits.rate * RDG_MSEC, 1000);
 }
 
-/* An outage has passed for a policer, and since then 2% are lost by damage. */
-TEST(rdg_policer, that_has_gone_is_found_out_under_damage)
+/* An outage has left a tiny window and a large debt. Afterwards one packet in
+ * @a interval is damaged. Returns the window after at most 15 s. */
+static float window_after_outage(bool policed, int interval)
 {
     const rdg_cc_memory_t memory = {};
     rdg_time_t now               = RDG_SEC;
@@ -221,17 +222,20 @@ TEST(rdg_policer, that_has_gone_is_found_out_under_damage)
 
     rdg_cc_fabric.start(&cc, &memory, 1000, 64000);
     cc.model.slow_start = false;
-    cc.model.policed    = true;
-    cc.model.window = cc.model.peak = cc.losses.policed_window = 25;
-    cc.losses.policed_at                                       = now;
+    cc.model.policed    = policed;
+    cc.model.window = cc.model.peak = 100;
+    cc.losses.policed_window        = 10;
+    cc.losses.quiet_rounds          = 0;
+    cc.losses.debt                  = policed ? 0 : 2e6;
+    cc.losses.policed_at = cc.last_cut = now;
 
-    for (int i = 1; (now < 30 * RDG_SEC) && (cc.model.window < 1000); ++i) {
+    for (int i = 1; (now < 16 * RDG_SEC) && (cc.model.window < 1000); ++i) {
         const rdg_time_t back        = now + RDG_MSEC;
         const rdg_cc_signal_t signal = {now, RDG_MSEC, true};
         const rdg_cc_ack_t ack       = {1000, now, RDG_MSEC, back, true};
         const rdg_cc_loss_t loss     = {1000, 1000, now, back};
 
-        if (i % 50 == 0) {
+        if (i % interval == 0) {
             rdg_cc_fabric.on_lost(&cc, &loss);
         } else {
             rdg_cc_fabric.on_signal(&cc, &signal);
@@ -239,7 +243,19 @@ TEST(rdg_policer, that_has_gone_is_found_out_under_damage)
         }
         now += rdg_time_t(1000 / cc.limits.rate);
     }
-    EXPECT_GE(cc.model.window, 1000);
+    return cc.model.window;
+}
+
+TEST(rdg_outage, that_has_passed_for_a_policer_is_found_out_under_damage)
+{
+    for (int interval : {50, 100, 200}) {
+        EXPECT_GE(window_after_outage(true, interval), 1000) << interval;
+    }
+}
+
+TEST(rdg_outage, leaves_no_debt_that_takes_minutes_to_pay)
+{
+    EXPECT_GE(window_after_outage(false, 1000000), 1000);
 }
 
 TEST(rdg_host_delay, is_no_queue_and_does_not_lower_the_base)
