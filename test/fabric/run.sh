@@ -90,8 +90,9 @@ fi
 
 build
 case $mode in
-trace) exec "$program" --trace "$*" ;;
-plots) draw_plots && exit ;;
+trace) "$program" --trace "$*" ;;&
+plots) draw_plots ;;&
+trace | plots) summarize && exit ;;
 esac
 
 names=()
@@ -102,7 +103,7 @@ while read -r name length scenario; do
     fi
 done < <("$program")
 ((${#names[@]})) || die "no case matches '$*'; see --list"
-[[ $mode != list ]] || exit 0
+[[ $mode != list ]] || { summarize && exit; }
 
 echo "TEST_SEED=${TEST_SEED:-1}"
 run_cases "${names[@]}"
