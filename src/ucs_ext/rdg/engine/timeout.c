@@ -26,13 +26,13 @@ static bool rdg_timeout_should_resend(const rdg_conn_t *conn)
 }
 
 /* The last packet is acknowledged, and only earlier probes are missing, whose
- * loss time will come. A further probe by several ports could leave such a gap
- * again, and so on for ever. */
+ * loss time will come. Where packets overtake each other, a further probe could
+ * leave such a gap again, and so on for ever. */
 static bool rdg_timeout_probe_is_needless(const rdg_conn_t *conn)
 {
     const rdg_active_path_t *path = &conn->active->path;
 
-    return (path->spray != NULL) && (path->loss.loss_time != 0) &&
+    return (path->loss.loss_time != 0) &&
            (path->flight.acked_end == conn->tx_number) &&
            !rdg_flight_has_data(&path->flight) && (rdg_conn_unsent(conn) == 0);
 }
