@@ -135,22 +135,37 @@ rdg_send_fit(rdg_conn_t *conn, rdg_span_t *span, bool last)
 
     span->max_packets = 1;
     span->lone = (span->length + RDG_MAX_DATA_HEADER <= conn->path.pmtu.size) &&
-                 (in_flight < RDG_CONGESTION_LONE_FLIGHT);
+                 (in_flight < RDG_CONGESTION_LONE_FLIGHT) &&
+                 (ucs_likely(span->lost == NULL) ||
+                  !rdg_congestion_is_policed(&conn->active->path.congestion));
     return span->lone ||
            rdg_send_fit_burst(conn, span, window - in_flight, last);
 }
 
-/* Sends the MTU probe that is due. Returns whether it is still due. */
-static UCS_F_NOINLINE bool rdg_send_mtu_probe(rdg_conn_t *conn)
+/* Sends the MTU probe that is due. Returns whether it should be tried again. A
+ * policer's losses can start a search, whose probes alone would keep its bucket
+ * empty. So there a probe leaves only @a after_data, and counts for the pacer.
+ */
+static UCS_F_NOINLINE bool rdg_send_mtu_probe(rdg_conn_t *conn, bool after_data)
 {
-    rdg_pmtu_search_t *search = &conn->active->path.search;
+    rdg_pmtu_search_t *search    = &conn->active->path.search;
+    rdg_congestion_t *congestion = &conn->active->path.congestion;
+    const bool policed           = rdg_congestion_is_policed(congestion);
 
     rdg_pmtu_retry(&conn->path.pmtu, search, conn->context->now);
+    if (policed && !after_data) {
+        return false;
+    }
 
     /* The ack of the small PING behind it shows whether it has arrived. */
     if (search->due && rdg_control_mtu_probe(conn, search->probe)) {
         rdg_pmtu_on_probe_sent(search);
         rdg_control_ping(conn);
+        if (policed) {
+            rdg_pacer_on_sent(&congestion->pacer, &congestion->cc.limits,
+                              search->probe, conn->context->now,
+                              conn->entry.id);
+        }
     }
     return search->due;
 }
@@ -230,7 +245,7 @@ bool rdg_send_data(rdg_conn_t *conn, size_t keep)
     if (ucs_unlikely((conn->path.pmtu.size < conn->path.pmtu.max) ||
                      active->path.search.due) &&
         (conn->state == RDG_CONN_ESTABLISHED)) {
-        more = rdg_send_mtu_probe(conn) || more;
+        more = rdg_send_mtu_probe(conn, total > 0) || more;
     }
 
     if (total > 0) {

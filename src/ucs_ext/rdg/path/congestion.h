@@ -89,6 +89,12 @@ bool rdg_congestion_on_lost(rdg_congestion_t *congestion,
 void rdg_congestion_on_spurious(rdg_congestion_t *congestion);
 
 
+/* Whether even resends and probes must keep to the rate */
+static inline bool rdg_congestion_is_policed(const rdg_congestion_t *congestion)
+{
+    return congestion->cc.limits.loss_pause != 0;
+}
+
 /* Data is ready, and the window is too full for it. The peer's receive window
  * may be the smaller one. */
 static inline void rdg_congestion_on_stall(rdg_congestion_t *congestion,
