@@ -57,20 +57,32 @@ void rdg_cc_losses_on_acked(rdg_cc_t *cc, float bytes)
     }
 }
 
+/* An outage may pass for a policer, or leave a debt that takes hours to pay at
+ * so low a rate, and damage may then hide that it is over. So a flow that
+ * losses hold below any rate of TCP's tries more now and then. A real policer
+ * answers with a few losses; slow start would overshoot it by all that its
+ * bucket holds. */
+static void rdg_cc_lift_slow_flow(rdg_cc_t *cc, rdg_time_t now)
+{
+    rdg_cc_losses_t *losses = &cc->losses;
+
+    if ((cc->model.window >= cc->packet_size) || rdg_cc_in_crowd(cc) ||
+        (!cc->model.policed && (losses->debt == 0))) {
+        losses->lift_at = 0;
+    } else if (losses->lift_at == 0) {
+        losses->lift_at = now + RDG_CC_MEMORY_TIME;
+    } else if (now > losses->lift_at) {
+        losses->lift_at = 0;
+        losses->debt    = 0;
+        cc->model.window *= 2;
+    }
+}
+
 void rdg_cc_losses_on_round(rdg_cc_t *cc, rdg_time_t now)
 {
     rdg_cc_model_t *model = &cc->model;
 
-    /* The losses are over, but at this rate their debt could take hours to pay.
-     * Slow start would overshoot a policer by all that its bucket holds. */
-    if ((model->window < cc->packet_size) && !rdg_cc_in_crowd(cc) &&
-        (model->policed || (cc->losses.debt > 0)) &&
-        (now > cc->last_cut + RDG_CC_MEMORY_TIME)) {
-        cc->losses.debt = 0;
-        cc->last_cut    = now;
-        model->window *= 2;
-    }
-
+    rdg_cc_lift_slow_flow(cc, now);
     model->max_burst = rdg_cc_min(model->max_burst * (1 + (1.0f / 512)),
                                   cc->device_burst);
     if (cc->losses.quiet_rounds < RDG_CC_MEMORY_ROUNDS) {
@@ -123,25 +135,6 @@ static bool rdg_cc_is_pushed_out(const rdg_cc_t *cc)
            (!rdg_cc_in_crowd(cc) || cc->crowd.squeezed) &&
            (cc->model.queue_depth > 0) &&
            (cc->model.window < cc->packet_size / 2);
-}
-
-static void rdg_cc_note_policer(rdg_cc_t *cc, rdg_time_t now)
-{
-    cc->losses.policed_window = cc->model.window;
-    cc->losses.policed_at     = now;
-}
-
-/* What looked like a policer may have been an outage, and damage may have
- * hidden its end. So a flow that is slower than TCP ever gets puts the policer
- * to the test now and then. A real one answers with a few losses. */
-static void rdg_cc_doubt_policer(rdg_cc_t *cc, rdg_time_t now)
-{
-    if (cc->model.policed && (cc->model.window < cc->packet_size) &&
-        (now > cc->losses.policed_at + RDG_CC_MEMORY_TIME)) {
-        cc->losses.policed_window = rdg_cc_max(cc->losses.policed_window,
-                                               5 * cc->model.window);
-        cc->losses.policed_at     = now;
-    }
 }
 
 static void rdg_cc_tolerate(rdg_cc_t *cc)
@@ -235,7 +228,7 @@ static void rdg_cc_continue_episode(rdg_cc_t *cc, const rdg_cc_loss_t *loss)
 }
 
 /* The packets around a heavy loss have seen the queue at its longest. */
-static void rdg_cc_measure_queue(rdg_cc_t *cc, rdg_time_t now)
+static void rdg_cc_measure_queue(rdg_cc_t *cc)
 {
     const rdg_cc_delay_t *delay = &cc->delay;
     rdg_cc_model_t *model       = &cc->model;
@@ -253,7 +246,7 @@ static void rdg_cc_measure_queue(rdg_cc_t *cc, rdg_time_t now)
                           ((float)cc->limits.burst < 2 * RDG_CC_SMALL_BURST));
 
     if (policed && !model->policed) {
-        rdg_cc_note_policer(cc, now);
+        cc->losses.policed_window = model->window;
     }
 
     model->policed     = policed;
@@ -280,7 +273,6 @@ rdg_cc_cut_t rdg_cc_on_lost(rdg_cc_t *cc, const rdg_cc_loss_t *loss)
 
     heavy = (losses->level > RDG_CC_HEAVY_LEVEL);
     if (first) {
-        rdg_cc_doubt_policer(cc, loss->now);
         if (rdg_cc_losses_are_foreign(cc, queued)) {
             rdg_cc_tolerate(cc);
             rdg_cc_publish(cc);
@@ -303,7 +295,7 @@ rdg_cc_cut_t rdg_cc_on_lost(rdg_cc_t *cc, const rdg_cc_loss_t *loss)
     }
     if (heavy && measured && !rdg_cc_has_rival(cc) && !losses->episode_heavy) {
         cc->delay_cuts = 0;
-        rdg_cc_measure_queue(cc, loss->now);
+        rdg_cc_measure_queue(cc);
     }
     /* Slow start overshoots once. A debt for that would keep a flow below its
      * rate for thousands of round trips. */
@@ -315,7 +307,7 @@ rdg_cc_cut_t rdg_cc_on_lost(rdg_cc_t *cc, const rdg_cc_loss_t *loss)
                 4 * RDG_CC_DEBT_PACKETS * losses->episode_flight);
     }
     if (losses->share > RDG_CC_OVERLOAD_SHARE) {
-        rdg_cc_note_policer(cc, loss->now);
+        losses->policed_window = cc->model.window;
     }
 
     rdg_cc_publish(cc);

@@ -102,12 +102,12 @@ typedef struct {
 
 typedef struct {
     float level; /* A leaky bucket of losses, which tells if they are heavy */
-    float tolerance;       /* The share of losses that leaks out of it */
-    float mean_run;        /* Bytes that are lost together */
-    float share;           /* Of recent runs, those that were lost */
-    float policed_window;  /* What passed when policing was first seen */
-    float debt;            /* Bytes to deliver before the window may grow */
-    rdg_time_t policed_at; /* When that was last confirmed */
+    float tolerance;      /* The share of losses that leaks out of it */
+    float mean_run;       /* Bytes that are lost together */
+    float share;          /* Of recent runs, those that were lost */
+    float policed_window; /* What passed when policing was first seen */
+    float debt;           /* Bytes to deliver before the window may grow */
+    rdg_time_t lift_at;   /* When a very slow flow may try more, or 0 */
     unsigned quiet_rounds;
     float passed; /* Bytes delivered since the time below */
     rdg_time_t passed_since;
