@@ -149,6 +149,9 @@ static void uct_dgram_async_run_turn(uct_dgram_iface_t *iface, bool timer_fired)
     result = uct_dgram_round_drain(iface, RDG_ROUND_BACKGROUND,
                                    uct_dgram_async_in_background(async) ||
                                            (iface->wakeup.armed != 0));
+    if (iface->wakeup.signal_owed) {
+        uct_dgram_wakeup_signal(&iface->wakeup);
+    }
     uct_dgram_wakeup_notify(iface);
 
     turn.timer_fired = timer_fired;

@@ -66,6 +66,7 @@ typedef struct {
     unsigned armed; /* The UCT_EVENT_ bits that the application waits for */
     bool watches_backend; /* The back end's fds are in epoll_fd */
     bool signalled;       /* signal_fd is readable */
+    bool signal_owed;     /* Unless the application arms again first */
     rdg_time_t last_armed;
     int epoll_fd;  /* The iface's event fd, on which the application sleeps */
     int signal_fd; /* An eventfd in that set */

@@ -94,23 +94,26 @@ void uct_dgram_wakeup_arm(uct_dgram_wakeup_t *wakeup, unsigned events,
     UCSX_ASSERT(wakeup->watches_backend);
 
     wakeup->armed |= events;
-    wakeup->last_armed = now;
+    wakeup->last_armed  = now;
+    wakeup->signal_owed = false;
 }
 
 void uct_dgram_wakeup_signal(uct_dgram_wakeup_t *wakeup)
 {
-    wakeup->armed     = 0;
-    wakeup->signalled = (eventfd_write(wakeup->signal_fd, 1) == 0);
+    wakeup->armed       = 0;
+    wakeup->signal_owed = false;
+    wakeup->signalled   = (eventfd_write(wakeup->signal_fd, 1) == 0);
 }
 
-/* The only thread of a worker is awake if it calls progress. It needs no
- * signal, which would delay its reply by a system call, and the iface stays
- * armed. But UCP's async thread may call an iface whose progress is disabled.
- */
+/* The only thread of a worker is awake if it calls progress, and a signal would
+ * delay its reply by a system call. It usually arms again. If not, the async
+ * thread signals when it takes over. But UCP's async thread may call an iface
+ * whose progress is disabled. */
 static bool
 uct_dgram_wakeup_is_awake(const uct_dgram_iface_t *iface, rdg_time_t now)
 {
     return (iface->super.worker->thread_mode == UCS_THREAD_MODE_SINGLE) &&
+           uct_dgram_iface_has_thread(iface) &&
            (iface->super.progress_flags != 0) &&
            (now <= iface->wakeup.last_armed + UCT_DGRAM_WAKEUP_WATCH_TIME);
 }
@@ -121,9 +124,12 @@ void uct_dgram_wakeup_after_progress(uct_dgram_iface_t *iface, rdg_time_t now,
     uct_dgram_wakeup_t *wakeup = &iface->wakeup;
 
     /* Another thread may be asleep, waiting for what this one has taken. */
-    if ((wakeup->armed != 0) && (num_events > 0) &&
-        !uct_dgram_wakeup_is_awake(iface, now)) {
-        uct_dgram_wakeup_signal(wakeup);
+    if ((wakeup->armed != 0) && (num_events > 0)) {
+        if (uct_dgram_wakeup_is_awake(iface, now)) {
+            wakeup->signal_owed = true;
+        } else {
+            uct_dgram_wakeup_signal(wakeup);
+        }
     }
 
     if ((wakeup->armed == 0) &&

@@ -10,8 +10,7 @@
  *
  * It is an epoll set of the back end's descriptors and an eventfd. A datagram
  * wakes the sleeper directly. If another thread takes the datagram first, that
- * thread signals the eventfd. The progress calls of a worker that has only one
- * thread need not. The lock is held for all but open and close.
+ * thread signals the eventfd. The lock is held for all but open and close.
  */
 
 #include "dgram_def.h"

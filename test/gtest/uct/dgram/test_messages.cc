@@ -373,11 +373,9 @@ TEST_P(dgram_wakeup, by_another_thread_that_has_taken_the_message)
     EXPECT_TRUE(is_readable(m_receiver->event_fd, 0));
 }
 
-TEST_P(dgram_wakeup, by_the_next_message_after_its_only_thread_has_taken_one)
+TEST_P(dgram_wakeup, by_a_message_that_its_only_thread_has_taken_since_it_armed)
 {
     arm_and_take_a_message(UCS_THREAD_MODE_SINGLE);
-    ASSERT_EQ(UCS_OK, send(m_ep, "second"));
-    compute(0.05);
     EXPECT_TRUE(is_readable(m_receiver->event_fd, 10));
 }
 
