@@ -36,7 +36,7 @@ assert_counter() {
 # The network marks one packet in 50.
 assert_marks_cut_the_rate() {
     host_filter b mark 5 "meta l4proto udp numgen inc mod 50 0 ip ecn set ce"
-    run_stream 32
+    run_stream 256
     assert_counter rx_marks -gt 0
     assert_counter tx_marks -gt 0
     assert_counter cuts_ecn -gt 0
