@@ -204,6 +204,10 @@ static ucs_log_func_rc_t keep_warning(const char *, unsigned, const char *,
     return UCS_LOG_FUNC_RC_STOP;
 }
 
+/* A send begins the next search. Without a pause, that may come before the
+ * kernel has reported that the last one failed. */
+constexpr unsigned PAUSE_USEC = 500;
+
 TEST_P(bypass, an_unanswered_search_is_reported_once_and_may_heal)
 {
     const std::string absent = either("10.77.0.9", "fd77::9");
@@ -214,6 +218,7 @@ TEST_P(bypass, an_unanswered_search_is_reported_once_and_may_heal)
     warnings.clear();
     ucs_log_push_handler(keep_warning);
     EXPECT_TRUE(eventually([&] {
+        usleep(PAUSE_USEC);
         m_rank->progress();
         m_rank->send(address(9, FAR_PORT), {"anyone?"});
         return (m_rank->peer.error == EHOSTUNREACH) && (++failures > 300);
@@ -233,6 +238,7 @@ TEST_P(bypass, an_unanswered_search_is_forgotten_with_its_route)
         " dev eth0 retrans 10");
     ucs_log_push_handler(keep_warning);
     EXPECT_TRUE(eventually([&] {
+        usleep(PAUSE_USEC);
         m_rank->progress();
         m_rank->send(address(9, FAR_PORT), {"anyone?"});
         return m_rank->peer.error == EHOSTUNREACH;
