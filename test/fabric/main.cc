@@ -119,6 +119,7 @@ judge_outnumbered(const scenario &setup, const outcome &got, verdict &result)
 static void judge_police(const scenario &, const outcome &got, verdict &result)
 {
     result.at_least("goodput %", 100 * (got.ours + got.tcp), 70);
+    result.at_least("ours %", 100 * got.ours, 30);
     result.at_most("resent %", 100 * got.resent, 5);
 }
 
